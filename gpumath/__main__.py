@@ -1,0 +1,3 @@
+from gpumath.launcher import main
+
+main()

@@ -1,0 +1,1 @@
+"""The sums behind the lectures. Nothing here prints or names a card."""

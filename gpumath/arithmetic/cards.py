@@ -1,0 +1,237 @@
+"""A card as a list of parts, and the rates that follow from them.
+
+These keywords are the format of users' hw_specs.py files: add optional ones, never rename one.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpumath.arithmetic.formats import FORMATS, format_named
+from gpumath.errors import GpuMathError, check_count, check_number
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+FLOP_PER_FMA = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adder:
+    """How a tensor core adds up the products of one input format."""
+
+    block: int  # products that it adds in one step
+    kept_bits: int  # fraction bits that a term keeps once it is lined up with the largest
+    floor_fp32: int  # terms are never lined up below 2**floor, with an fp32 accumulator
+    floor_fp16: int  # the same, with an fp16 accumulator
+    evidence: str  # how all this is known
+    result_bits: int = 23  # fraction bits that an fp32 result keeps
+    wmma_block: int | None = None  # where WMMA splits the block
+    mma_sync_uses_fp16: bool = False  # fp8 through mma.sync runs on the fp16 adder
+
+    def __post_init__(self) -> None:
+        _check_fields(self, texts="evidence")
+        check_count("block", self.block, high=64)
+        if self.wmma_block is not None:
+            check_count("wmma_block", self.wmma_block, high=64)
+        check_count("kept_bits", self.kept_bits, high=40)
+        check_count("result_bits", self.result_bits, high=23)
+        check_count("floor_fp32", self.floor_fp32, -400, 0)
+        check_count("floor_fp16", self.floor_fp16, -400, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SM:
+    """The design of one streaming multiprocessor, shared by the cards built from it."""
+
+    architecture: str
+    fp32_lanes: int
+    fp64_lanes: int
+    tensor_cores: int
+    tensor_fma: Mapping[str, float] = field(hash=False)  # per core per clock, fp32 accumulator
+    registers_kib: float
+    l1_kib: float  # L1 and shared memory together
+    shared_kib: float  # the most of that which can be shared memory
+    shared_bytes_per_clock: float | None = None
+    tensor_fma_fp16_accumulate: Mapping[str, float] = field(default_factory=dict, hash=False)
+    fp32_fma_per_lane: int = 1
+    schedulers: int | None = None
+    warp: int = 32
+    sparsity: bool = False
+    compute_capability: str | None = None  # None for a design that does not run CUDA
+    mma_k: Mapping[str, int] = field(default_factory=dict, hash=False)  # k of mma.sync m16n8
+    adders: Mapping[str, Adder] = field(default_factory=dict, hash=False)
+    back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
+
+    def __post_init__(self) -> None:
+        _check_fields(
+            self,
+            texts="architecture compute_capability?",
+            counts="fp32_lanes fp64_lanes tensor_cores fp32_fma_per_lane schedulers? warp",
+            numbers="registers_kib l1_kib shared_kib shared_bytes_per_clock?",
+            tables="tensor_fma tensor_fma_fp16_accumulate mma_k adders",
+        )
+        if "fp16" not in self.tensor_fma:
+            raise GpuMathError("tensor_fma needs an 'fp16' rate: the lectures use it", "tensor_fma")
+        if self.shared_kib > self.l1_kib:
+            raise GpuMathError("shared_kib is part of l1_kib, and cannot be larger", "shared_kib")
+        for family, k in self.mma_k.items():
+            bits = format_named(family).storage_bits
+            if not isinstance(k, int) or k * bits not in (128, 256):
+                raise GpuMathError(f"mma_k[{family!r}] must span 128 or 256 bits", "mma_k")
+        if not isinstance(self.back_solved, list | tuple):
+            raise GpuMathError("back_solved must be a list of formats", "back_solved")
+        families = tuple(_family("back_solved", name) for name in self.back_solved)
+        object.__setattr__(self, "back_solved", families)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """One GPU board. Capacities are binary and rates decimal; peaks are derived, never typed."""
+
+    name: str
+    sm: SM
+    sms: int
+    clock_mhz: float
+    l2_mib: float
+    dram_gib: float
+    dram_gb_s: float
+    watts: float
+    tensor_clock_mhz: float | None = None  # where tensor peaks assume a lower clock
+    tensor_clock_back_solved: bool = False
+    base_clock_mhz: float | None = None
+    datasheet_tflops: Mapping[str, float] = field(default_factory=dict, hash=False)
+    l2_bytes_per_clock: float | None = None
+    l2_measured_gb_s: float | None = None
+    l3_mib: float | None = None
+    dram_type: str | None = None
+    usable_mib: float | None = None  # the memory that the driver shows
+    pcie_gb_s: float | None = None  # one way
+    link: str | None = None
+    link_gb_s: float | None = None  # one way
+    year: int | None = None
+    sources: str | Sequence[str] = field(default="", hash=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.sm, SM):
+            raise GpuMathError('sm must be an SM design, such as CARDS["a10"].sm', "sm")
+        _check_fields(
+            self,
+            texts="name dram_type? link?",
+            counts="sms year?",
+            numbers="clock_mhz l2_mib dram_gib dram_gb_s watts tensor_clock_mhz? base_clock_mhz? "
+            "l2_bytes_per_clock? l2_measured_gb_s? l3_mib? usable_mib? pcie_gb_s? link_gb_s?",
+            tables="datasheet_tflops",
+        )
+        for clock in ("clock_mhz", "tensor_clock_mhz", "base_clock_mhz"):
+            mhz = getattr(self, clock)
+            if mhz is not None and mhz < 10:
+                raise GpuMathError(f"{clock}={mhz} looks like GHz; write {mhz * 1000:g}", clock)
+            if mhz is not None and mhz > 100_000:
+                raise GpuMathError(f"{clock}={mhz} looks like kHz or Hz; write it in MHz", clock)
+        for family in self.datasheet_tflops:
+            if not self.has(family):
+                raise GpuMathError(
+                    f"datasheet_tflops gives {family}, which this card's sm lacks",
+                    "datasheet_tflops",
+                )
+
+    @property
+    def formats(self) -> list[str]:
+        return [name for name in FORMATS if self.has(name)]
+
+    def has(self, fmt: str) -> bool:
+        return self.has_tensor(fmt) or format_named(fmt).name in ("fp32", "fp64")
+
+    def has_tensor(self, fmt: str) -> bool:
+        return format_named(fmt).family in self.sm.tensor_fma
+
+    def require(self, fmt: str) -> None:
+        if not self.has(fmt):
+            raise GpuMathError(
+                f"the {self.name} has no {format_named(fmt).name}. "
+                f"It has {', '.join(self.formats)}."
+            )
+
+    @property
+    def clock(self) -> float:
+        return self.clock_mhz * 1e6
+
+    def peak_clock(self, fmt: str) -> float:
+        """The clock behind a format's peak. A lower tensor clock does not apply to fp64."""
+        slowed = self.has_tensor(fmt) and format_named(fmt).name != "fp64"
+        return self.tensor_clock_mhz * 1e6 if self.tensor_clock_mhz and slowed else self.clock
+
+    def vector_flops(self, fmt: str = "fp32") -> float:
+        """FLOP/s without tensor cores, where all but fp64 is computed in fp32."""
+        sm = self.sm
+        is_fp64 = format_named(fmt).name == "fp64"
+        fma_per_sm = sm.fp64_lanes if is_fp64 else sm.fp32_lanes * sm.fp32_fma_per_lane
+        return fma_per_sm * FLOP_PER_FMA * self.sms * self.clock
+
+    def tensor_flops(self, fmt: str, fp16_accumulate: bool = False) -> float:
+        family = format_named(fmt).family
+        fma = self.sm.tensor_fma[family]
+        if fp16_accumulate:
+            fma = self.sm.tensor_fma_fp16_accumulate.get(family, fma)
+        return self.sm.tensor_cores * fma * FLOP_PER_FMA * self.sms * self.peak_clock(fmt)
+
+    def peak_flops(self, fmt: str = "fp16") -> float:
+        """FLOP/s: dense, fp32 accumulate, on the fastest unit for that format."""
+        self.require(fmt)
+        on_tensor = self.tensor_flops(fmt) if self.has_tensor(fmt) else 0.0
+        on_vector = self.vector_flops(fmt) if format_named(fmt).name in ("fp32", "fp64") else 0.0
+        return max(on_tensor, on_vector)
+
+    def ridge(self, fmt: str = "fp16") -> float:
+        """The FLOP per DRAM byte at which arithmetic and memory take equally long."""
+        return self.peak_flops(fmt) / self.dram_bandwidth
+
+    @property
+    def dram_bandwidth(self) -> float:
+        return self.dram_gb_s * 1e9
+
+    @property
+    def usable_bytes(self) -> float:
+        """What a program can count on: the driver's figure, unless dram_gib has left it behind."""
+        nominal = self.dram_gib * GIB
+        shown = (self.usable_mib or 0) * MIB
+        return shown if 0.85 * nominal <= shown <= nominal else nominal
+
+
+def _check_fields(
+    part: object, texts: str = "", counts: str = "", numbers: str = "", tables: str = ""
+) -> None:
+    """Check the fields named in each string. A name that ends in ? may be left as None."""
+    for names, check in [(texts, _check_text), (counts, check_count), (numbers, check_number)]:
+        for marked in names.split():
+            name = marked.removesuffix("?")
+            if name == marked or getattr(part, name) is not None:
+                check(name, getattr(part, name))
+    for name in tables.split():
+        object.__setattr__(part, name, _by_family(name, getattr(part, name)))
+
+
+def _check_text(name: str, value: object) -> None:
+    if not isinstance(value, str) or not value.strip():
+        raise GpuMathError(f"{name} must be some text in quotes; got {value!r}", name)
+
+
+def _family(name: str, spelling: str) -> str:
+    try:
+        return format_named(spelling).family
+    except GpuMathError as mistake:
+        raise GpuMathError(f"{name}: {mistake}", name) from None
+
+
+def _by_family(name: str, table: object) -> dict[str, Any]:
+    """A table keyed by format, checked, and with each key in its one standard spelling."""
+    if not isinstance(table, Mapping):
+        raise GpuMathError(f'{name} must be a table by format, as in {{"fp16": ...}}', name)
+    for key, value in table.items():
+        if name != "adders":
+            try:
+                check_number(f"{name}[{key!r}]", value)
+            except GpuMathError as mistake:
+                raise GpuMathError(str(mistake), name) from None
+        elif not isinstance(value, Adder):
+            raise GpuMathError(f"adders[{key!r}] must be an Adder(...)", name)
+    return {_family(name, key): value for key, value in table.items()}

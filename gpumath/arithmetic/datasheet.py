@@ -1,0 +1,55 @@
+"""Checking a card's derived peaks against its datasheet."""
+
+import math
+
+from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.formats import format_named
+
+TOLERANCE = 0.03
+
+
+def published_peak(card: Card, fmt: str) -> float | None:
+    tera = card.datasheet_tflops.get(format_named(fmt).family)
+    return None if tera is None else tera * 1e12
+
+
+def miss(card: Card, fmt: str) -> float:
+    """How far the parts are from the datasheet, as a signed share of it."""
+    return card.peak_flops(fmt) / (card.datasheet_tflops[format_named(fmt).family] * 1e12) - 1
+
+
+def is_circular(card: Card, fmt: str) -> bool:
+    """Was a part worked back from a published peak? Then agreeing with one proves little."""
+    on_solved_clock = card.tensor_clock_back_solved and card.peak_clock(fmt) != card.clock
+    return on_solved_clock or format_named(fmt).family in card.sm.back_solved
+
+
+def likely_cause(card: Card, fmt: str) -> str:
+    """Why a datasheet figure and the parts may disagree."""
+    ratio = 1 / (1 + miss(card, fmt))
+    halves_fp32_sums = format_named(fmt).family in card.sm.tensor_fma_fp16_accumulate
+
+    def about(factor: float) -> bool:
+        return math.isclose(ratio, factor, rel_tol=0.12)
+
+    if about(2):
+        return "twice the parts is usually a sparse figure, or fp16 accumulation on a GeForce"
+    if about(4) and halves_fp32_sums:
+        return "four times the parts is usually a sparse figure with fp16 accumulation"
+    if about(0.5) and format_named(fmt).name == "fp64":
+        return "half the parts is usually the figure without tensor cores"
+    if about(0.5):
+        return "half the parts suggests a dense figure halved, or a GeForce given a data-centre sm"
+    if 0.75 < ratio < 1.33:
+        implied_mhz = card.peak_clock(fmt) * ratio / 1e6
+        return f"the datasheet probably assumes another clock, about {implied_mhz:.0f} MHz"
+    return "check sms, the sm design, and that the figure is in TFLOP/s"
+
+
+def warnings(card: Card) -> list[str]:
+    return [
+        f"{card.name}: the parts give {card.peak_flops(fmt) / 1e12:.4g} for {fmt} but "
+        f"datasheet_tflops says {tera:g}; {likely_cause(card, fmt)}."
+        for fmt, tera in card.datasheet_tflops.items()
+        if abs(miss(card, fmt)) > TOLERANCE
+    ]

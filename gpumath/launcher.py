@@ -1,0 +1,111 @@
+"""The `gpumath` command, and the only code that knows where the course's scripts are."""
+
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from gpumath.errors import GpuMathError, command_line, squash, unknown
+from gpumath.specs import read_specs
+
+SPECS = "hw_specs.py"
+LECTURES = "[0-9][0-9]_*.py"
+USAGE = """
+gpumath 3 --card h100   run a lecture, by its number or a word of its name
+gpumath 3 --help        its flags
+gpumath init DIR        copy out the lectures and hw_specs.py, to edit them"""
+
+
+def course_folder() -> Path:
+    """Inside the package in a wheel; beside it in a checkout, editable installs included."""
+    package = Path(__file__).resolve().parent
+    return package / "course" if (package / "course" / SPECS).is_file() else package.parent
+
+
+def specs_path() -> Path:
+    """The table in force: the current folder's, the running script's, or the bundled one."""
+    folders = [Path.cwd(), Path(sys.path[0]).resolve(), course_folder()]
+    return next(folder / SPECS for folder in folders if (folder / SPECS).is_file())
+
+
+def specs_origin() -> str:
+    path = specs_path()
+    if path.parent == Path.cwd():
+        return f"{SPECS} in the current folder"
+    return f"the bundled {SPECS}" if path.parent == course_folder() else f"{SPECS} beside the script"
+
+
+def load_specs() -> ModuleType:
+    """The hw_specs module that a lecture run from here would use. The file is executed."""
+    return read_specs(specs_path())
+
+
+def lectures() -> list[Path]:
+    """The current folder's lectures, and the bundled ones that they do not replace."""
+    folders = [course_folder(), Path.cwd()]
+    by_name = {path.name: path for folder in folders for path in folder.glob(LECTURES)}
+    return sorted(by_name.values(), key=lambda p: (p.name[:2], p.parent != Path.cwd(), p.name))
+
+
+def find_lecture(typed: str) -> Path:
+    found = lectures()
+    wanted = squash(typed.removesuffix(".py"))
+    if wanted.isdecimal():
+        matches = [path for path in found if int(path.name[:2]) == int(wanted)][:1]
+    else:
+        matches = [path for path in found if wanted and wanted in squash(path.stem)]
+    if len(matches) > 1:
+        raise GpuMathError(f"{typed!r} could be {' or '.join(path.stem for path in matches)}")
+    if not matches:
+        raise unknown("lecture", typed, [path.stem for path in found])
+    return matches[0]
+
+
+def init(folder: Path) -> None:
+    """Copy out the editable scripts, overwriting nothing."""
+    course = course_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for script in [*sorted(course.glob(LECTURES)), course / "console.py", course / SPECS]:
+            target = folder / script.name
+            if target.exists() or target.is_symlink():
+                print(f"kept   {target} (already there)")
+            else:
+                target.write_bytes(script.read_bytes())
+                print(f"wrote  {target}")
+    except OSError as problem:
+        raise GpuMathError(f"cannot write into {folder}: {problem.strerror}") from None
+    print(f"\nEdit {SPECS} there, and run `gpumath 2` in that folder.")
+
+
+def run_lecture(script: Path, flags: list[str]) -> None:
+    import runpy
+
+    sys.path[:0] = [str(script.parent), str(course_folder())]
+    sys.modules["hw_specs"] = load_specs()  # for a user's lecture that imports it by name
+    sys.argv = [str(script), *flags]
+    runpy.run_path(str(script), run_name="__main__")
+
+
+def main() -> None:
+    from gpumath.output.stream import prepare_stdout
+
+    prepare_stdout()
+    with command_line():
+        match sys.argv[1:]:
+            case [] | ["-h" | "--help"]:
+                for path in lectures():
+                    here = "  (in this folder)" if path.parent == Path.cwd() else ""
+                    print(f"{int(path.name[:2])}  {path.stem[3:].replace('_', ' ')}{here}")
+                print(USAGE)
+            case ["init"]:
+                init(Path())
+            case ["init", folder] if not folder.startswith("-"):
+                init(Path(folder).expanduser())
+            case ["init", *_]:
+                raise GpuMathError("init takes one folder and no flags: gpumath init DIR")
+            case ["--list-cards", *_] as flags:
+                run_lecture(next(course_folder().glob("02_*.py")), flags)
+            case [flag, *_] if flag.startswith("-"):
+                raise GpuMathError(f"name the lecture before its flags, as in: gpumath 3 {flag}")
+            case [lecture, *flags]:
+                run_lecture(find_lecture(lecture), flags)

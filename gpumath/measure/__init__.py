@@ -1,0 +1,1 @@
+"""Timing the machine at hand, for --measure."""

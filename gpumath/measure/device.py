@@ -1,0 +1,143 @@
+"""The machine to be measured: an NVIDIA GPU through CuPy, or else the CPU through NumPy."""
+
+import re
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Operation = Callable[[], object]
+GIB = 2**30
+ASSUMED_FREE_BYTES = 2 * GIB  # where the system does not say
+
+
+@dataclass(frozen=True)
+class GpuParts:
+    """What a GPU says of itself."""
+
+    name: str
+    compute_capability: str
+    sms: int
+    clock_mhz: float
+    l2_mib: float
+    memory_mib: float
+    dram_gb_s: float
+    watts: float | None
+
+
+class Cpu:
+    """The few things that differ between devices. All the measuring goes through `xp`."""
+
+    name = "this CPU"
+    gemm_format, gemm_type = "fp32", "float32"
+    stream_type = "float64"
+    largest_gemm = 4096
+    parts: GpuParts | None = None
+    xp: Any = np
+
+    def __init__(self, note: str = "") -> None:
+        self.note = note  # why no GPU is being measured
+
+    def free_bytes(self) -> int:
+        meminfo = Path("/proc/meminfo")
+        found = re.search(r"MemAvailable: *(\d+)", meminfo.read_text()) if meminfo.exists() else None
+        return int(found[1]) * 1024 if found else ASSUMED_FREE_BYTES
+
+    def budget_bytes(self) -> int:
+        return min(self.free_bytes() // 4, GIB)
+
+    def synchronise(self) -> None:
+        """NumPy has finished by the time it returns."""
+
+    def release(self) -> None:
+        """NumPy frees an array as soon as it is dropped."""
+
+    def repeated(self, operation: Operation, times: int, record: bool = False) -> Operation:
+        def loop() -> None:
+            for _ in range(times):
+                operation()
+
+        return loop
+
+
+class Gpu(Cpu):
+    gemm_format, gemm_type = "fp16", "float16"  # CuPy gives fp16 to cuBLAS with fp32 accumulation
+    stream_type = "complex128"  # a thread moves one element, and 4 bytes each cannot fill the bus
+    largest_gemm = 8192
+
+    def __init__(self, cupy: Any) -> None:
+        super().__init__()
+        self.xp = cupy
+        self.parts = read_parts(cupy)
+        self.name = f"the {self.parts.name}"
+        # CuPy finds its compiler and libraries late; let a missing one fail here.
+        probe = cupy.random.default_rng(0).random((16, 16), dtype="float32").astype("float16")
+        cupy.negative(probe @ probe).get()
+
+    def free_bytes(self) -> int:
+        return int(self.xp.cuda.Device().mem_info[0])
+
+    def synchronise(self) -> None:
+        self.xp.cuda.Device().synchronize()
+
+    def release(self) -> None:
+        self.xp.get_default_memory_pool().free_all_blocks()
+
+    def repeated(self, operation: Operation, times: int, record: bool = False) -> Operation:
+        """If asked, as a CUDA graph, which replays without Python. CuPy cannot record cuBLAS."""
+        loop = super().repeated(operation, times)
+        if not record:
+            return loop
+        with self.xp.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            try:
+                loop()
+            finally:
+                graph = stream.end_capture()
+        return lambda: graph.launch(stream)
+
+
+def read_parts(cupy: Any) -> GpuParts:
+    device = cupy.cuda.Device()
+    properties = cupy.cuda.runtime.getDeviceProperties(device.id)
+    attributes = device.attributes  # CUDA 13 dropped the clocks from the properties, not from here
+    transfers_per_second = 2 * attributes["MemoryClockRate"] * 1e3
+    return GpuParts(
+        name=properties["name"].decode(),
+        compute_capability=f"{properties['major']}.{properties['minor']}",
+        sms=properties["multiProcessorCount"],
+        clock_mhz=attributes["ClockRate"] / 1e3,
+        l2_mib=properties["l2CacheSize"] / 2**20,
+        memory_mib=properties["totalGlobalMem"] / 2**20,
+        dram_gb_s=transfers_per_second * attributes["GlobalMemoryBusWidth"] / 8 / 1e9,
+        watts=_board_watts(device.pci_bus_id),
+    )
+
+
+def _board_watts(pci_bus_id: str) -> float | None:
+    """CUDA does not report power, and power is all that tells some boards apart."""
+    query = ["--query-gpu=power.default_limit", "--format=csv,noheader,nounits", "-i", pci_bus_id]
+    try:
+        return float(subprocess.check_output(["nvidia-smi", *query], text=True, timeout=5))
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+
+
+def find_device() -> Cpu:
+    if "cupy" not in sys.modules and not find_spec("cupy"):
+        return Cpu("CuPy is not installed")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import cupy
+        if cupy.cuda.runtime.is_hip or cupy.cuda.runtime.getDeviceCount() == 0:
+            return Cpu("CuPy finds no NVIDIA GPU")
+        return Gpu(cupy)
+    except Exception as problem:  # a broken CUDA installation fails in any number of ways
+        reason = next((line for line in str(problem).splitlines() if line.strip("= ")), "")
+        return Cpu(f"CuPy is installed but does not work ({type(problem).__name__}: {reason[:160]})")

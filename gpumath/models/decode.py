@@ -1,0 +1,105 @@
+"""The floor under a language model's two kinds of step: decode and prefill."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.roofline import Kernel
+from gpumath.errors import LARGEST_SIZE, check_count, check_number
+from gpumath.models.model import Model
+
+
+@dataclass(frozen=True)
+class DecodeStep(Kernel):
+    """The ledger of one step, which gives each sequence of the batch one token."""
+
+    batch: int
+    weight_bytes: float
+    kv_bytes: float
+    attention_flops: float  # part of .flops
+    resident_bytes: float  # all weights, read or not, and the KV cache
+    fits: bool
+
+    @property
+    def weight_seconds(self) -> float:
+        return self.weight_bytes / self.bandwidth
+
+    @property
+    def kv_seconds(self) -> float:
+        return self.kv_bytes / self.bandwidth
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self.batch / self.floor_seconds
+
+
+def decode_step(
+    card: Card,
+    model: Model,
+    batch: int = 1,
+    context: int = 0,
+    weight_bits: float = 16,
+    kv_bits: float = 16,
+    dtype: str = "fp16",
+) -> DecodeStep:
+    """The least time for one more token in each of `batch` sequences of `context` tokens."""
+    check_count("batch", batch)
+    check_count("context", context, low=0)
+    check_number("weight_bits", weight_bits, 1, 64)
+    check_number("kv_bits", kv_bits, 1, 64)
+    batch, context = int(batch), int(context)
+
+    weight_bytes = model.params_read(batch) * weight_bits / 8
+    kv_bytes = batch * model.kv_elements(context) * kv_bits / 8
+    attention_flops = batch * model.decode_flops_per_pair * sum(model.attended(context))
+    resident_bytes = model.params * weight_bits / 8 + kv_bytes
+    return DecodeStep(
+        flops=batch * 2 * model.params_read_per_token + attention_flops,
+        bytes=weight_bytes + kv_bytes,
+        peak=card.peak_flops(dtype),
+        bandwidth=card.dram_bandwidth,
+        batch=batch,
+        weight_bytes=weight_bytes,
+        kv_bytes=kv_bytes,
+        attention_flops=attention_flops,
+        resident_bytes=resident_bytes,
+        fits=resident_bytes <= card.usable_bytes,
+    )
+
+
+@dataclass(frozen=True)
+class Serving:
+    """One model on one card with its settings fixed, so that only the batch varies."""
+
+    card: Card
+    model: Model
+    context: int
+    weight_bits: float = 16
+    kv_bits: float = 16
+    dtype: str = "fp16"
+
+    def step(self, batch: int) -> DecodeStep:
+        return decode_step(batch=batch, **vars(self))
+
+    def ridge_batch(self) -> int | None:
+        """The smallest batch that is compute-bound, memory size aside; None if none is."""
+        batches = range(1, LARGEST_SIZE + 1)
+        found = bisect_left(batches, True, key=lambda batch: self.step(batch).bound == "compute")
+        return batches[found] if found < len(batches) else None
+
+    def largest_batch(self) -> int | None:
+        """The largest batch that fits: 0 if none does, None if no cache ever fills the memory."""
+        batches = range(1, LARGEST_SIZE + 1)
+        fitting = bisect_left(batches, True, key=lambda batch: not self.step(batch).fits)
+        return fitting if fitting < len(batches) else None
+
+    def prefill(self, tokens: int) -> Kernel:
+        """One prompt read in one pass. Only its last token needs scores for the next."""
+        model = self.model
+        pairs = sum(seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens))
+        in_layers = model.params_read_per_token - model.output_params
+        flops = 2 * (tokens * in_layers + model.output_params) + pairs * model.prefill_flops_per_pair
+        weights_read = model.params_read(tokens) * self.weight_bits / 8
+        cache_written = model.kv_elements(tokens) * self.kv_bits / 8
+        peak = self.card.peak_flops(self.dtype)
+        return Kernel(flops, weights_read + cache_written, peak, self.card.dram_bandwidth)

@@ -1,0 +1,1 @@
+"""Tables, charts and pages in four formats. Nothing here knows what a GPU is."""

@@ -1,0 +1,83 @@
+"""A chart, described once. text_chart.py and figure.py both draw it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpumath.errors import GpuMathError
+
+XY = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str  # with its unit
+    log: bool = True
+    low: float | None = None  # whatever lies below this is cut off
+
+    def position(self, value: float) -> float:
+        return math.log10(value) if self.log else value
+
+    def ticks(self, values: Sequence[float]) -> list[float]:
+        """Round values that enclose the data: decades on a log axis."""
+        low, high = self.low or min(values), max(values)
+        if self.log:
+            first = math.floor(math.log10(low) + 1e-9)
+            last = max(first + 1, math.ceil(math.log10(high) - 1e-9))
+            step = math.ceil((last - first) / 8)
+            return [10.0**power for power in range(first, last + step, step)]
+        rough = (high - low or 1) / 7
+        unit = 10.0 ** math.floor(math.log10(rough))
+        gap = next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple >= rough)
+        first = math.floor(low / gap)
+        return [i * gap for i in range(first, max(first + 1, math.ceil(high / gap)) + 1)]
+
+    def tick_text(self, value: float) -> str:
+        if 1e-3 <= value <= 1e4 or not self.log:
+            return f"{value:,g}" if self.log else f"{value:g}"
+        return f"1e{round(math.log10(value))}"
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    points: Sequence[XY]
+    mark: str = "*"  # the character that a terminal draws it with
+    dotted: bool = False  # mark each point: they are data, and the line only joins them
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # for its files
+    title: str
+    x: Axis
+    y: Axis
+    lines: Sequence[Line] = ()
+    points: Sequence[Point] = ()
+
+    def __post_init__(self) -> None:
+        if not self.places():
+            raise GpuMathError(f"the chart {self.name!r} has nothing to draw")
+        for place in self.places():
+            for axis, value in zip((self.x, self.y), place, strict=True):
+                if not math.isfinite(value) or (axis.log and value <= 0):
+                    raise GpuMathError(f"the axis {axis.label!r} has no place for {value}")
+
+    def places(self) -> list[XY]:
+        return [xy for line in self.lines for xy in line.points] + [(p.x, p.y) for p in self.points]
+
+    def ticks(self) -> tuple[list[float], list[float]]:
+        xs, ys = zip(*self.places(), strict=True)
+        return self.x.ticks(xs), self.y.ticks(ys)
+
+
+def letter(index: int) -> str:
+    """What a terminal calls a chart's point, and so what a table beside it should."""
+    return chr(ord("A") + index % 26)

@@ -1,0 +1,67 @@
+"""A page as GitHub-flavoured Markdown."""
+
+import re
+from urllib.parse import quote
+
+from tabulate import tabulate
+
+from gpumath.output import text_chart
+from gpumath.output.blocks import (
+    Block,
+    Bullets,
+    Figure,
+    Heading,
+    Paragraph,
+    Picture,
+    Sheet,
+    Table,
+    Working,
+    text_of,
+)
+
+# An underscore inside a word is no markup; a dash or "1." is only at the start of a line.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )")
+
+
+def escape(cell: object) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", text_of(cell))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *[len(run) + 1 for run in re.findall("`+", text)]])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _render(block: Block) -> str:
+    match block:
+        case Heading(text, is_title, number):
+            return f"{'#' if is_title else '##'} {f'{number}. ' if number else ''}{escape(text)}"
+        case Paragraph(text):
+            return escape(text)
+        case Bullets(title, items):
+            return "\n".join([f"**{escape(title)}**\n", *[f"- {escape(item)}" for item in items]])
+        case Table(headers, rows):
+            sides = ["right" if block.is_numeric(i) else "left" for i in range(len(headers))]
+            return tabulate(
+                [[escape(cell) for cell in row] for row in rows],
+                [escape(header) for header in headers],
+                tablefmt="pipe",
+                disable_numparse=True,
+                colalign=sides if rows else None,
+            )
+        case Working():
+            return _render(block.as_table())
+        case Picture(text, caption, language):
+            return (f"{escape(caption)}\n\n" if caption else "") + _fenced(text, language or "text")
+        case Figure(chart, saved_as):
+            if saved_as:
+                return f"![{escape(chart.title)}]({quote(saved_as)})"
+            lines = [*text_chart.draw(chart), *map(text_of, text_chart.key(chart))]
+            return _render(Picture("\n".join(lines), chart.title))
+        case Sheet():
+            return render(block.spelt_out())
+
+
+def render(blocks: list[Block]) -> str:
+    return "\n\n".join(map(_render, blocks))

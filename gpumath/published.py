@@ -1,0 +1,59 @@
+"""Figures that other people measured, which the lectures set beside their own.
+
+docs/sources.md gives the full credits. Cards are named by their keys in hw_specs.CARDS.
+"""
+
+# Year, name, MHz, watts, transistors, cores. Desktop parts to 2006, as tabulated after Patterson
+# and Hennessy; then server parts, from Karl Rupp's microprocessor trend data.
+CPUS = [
+    (1989, "Intel 486", 25, 5, 1.2e6, 1),
+    (1993, "Pentium", 66, 10, 3.1e6, 1),
+    (1997, "Pentium Pro", 200, 29, 5.5e6, 1),
+    (2001, "Pentium 4 Willamette", 2000, 75, 42e6, 1),
+    (2004, "Pentium 4 Prescott", 3600, 103, 125e6, 1),
+    (2006, "Core 2 Duo", 3000, 75, 291e6, 2),
+    (2011, "Xeon X5690", 3470, 130, 1.17e9, 6),
+    (2012, "Xeon E5-2690", 2900, 130, 2.3e9, 8),
+    (2014, "Xeon E5-2699 v3", 2300, 145, 5.7e9, 18),
+    (2016, "Xeon E5-2699 v4", 2200, 145, 7.2e9, 22),
+    (2017, "EPYC 7601", 2200, 180, 19.2e9, 32),
+    (2019, "EPYC 7742", 2250, 225, 39.5e9, 64),
+]
+
+# Working set in bytes, and GB/s read, on an A100 80GB. From RRZE-HPC's gpu-benches.
+A100_READ_SWEEP = [
+    (2_621_440, 5415.1),
+    (5_767_168, 5430.8),
+    (11_534_336, 5417.9),
+    (18_874_368, 5435.9),
+    (26_214_400, 5376.2),
+    (31_457_280, 3999.5),
+    (37_748_736, 3004.0),
+    (45_088_768, 2188.0),
+    (65_011_712, 1894.6),
+    (135_790_592, 1865.3),
+    (288_358_400, 1829.4),
+    (901_251_072, 1739.4),
+]
+
+# Card, format, m x n x k, seconds. For each card, the timed shapes nearest to a skinny product
+# (16 x 8192 x 8192) and to a large one (4096 cubed), picked before any estimate was made.
+GEMMS_CREDIT = "Baidu's DeepBench (T4) and NVIDIA's aiconfigurator (the others)"
+GEMMS = [
+    ("t4", "fp16", (35, 8457, 4096), 274e-6),
+    ("t4", "fp16", (4096, 7000, 4096), 5049e-6),
+    ("a100", "bf16", (17, 7168, 6144), 77.9956e-6),
+    ("a100", "bf16", (4096, 4096, 6144), 857.878e-6),
+    ("h100", "bf16", (11, 6144, 6144), 30.2302e-6),
+    ("h100", "bf16", (3584, 3584, 3584), 122.438e-6),
+]
+
+# Llama-2-7B for one user: card, engine and weights, weight bytes read per token, tokens/s.
+DECODES_CREDIT = "Meta's gpt-fast, and volunteers' llama.cpp runs (second-hand)"
+DECODES = [
+    ("t4", "llama.cpp, 4-bit", 3.749e9, 46.38),
+    ("a100", "gpt-fast, 16-bit", 13.32e9, 104.9),
+    ("a100", "gpt-fast, 4-bit", 4.384e9, 196.8),
+    ("a100", "llama.cpp, 4-bit", 3.749e9, 190.88),
+    ("h100", "llama.cpp, 4-bit", 3.749e9, 267.81),
+]

@@ -1,0 +1,1 @@
+"""What console.run is made of: the flags, the card list and the quiz."""

@@ -1,0 +1,77 @@
+"""The command line that all lectures share. A lecture gets the flags that its demos ask for."""
+
+import argparse
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NoReturn
+
+from gpumath.errors import GpuMathError, unknown
+from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
+from gpumath.output.page import FORMATS
+from gpumath.runner.typed import read_count, tidy
+
+# A demo's parameter, and the flag that fills it.
+OPTIONAL = {
+    "model": ("NAME", f"a config.json, its folder, a hub id, or one of {', '.join(BUILT_IN)} "
+              f"(default {DEFAULT_MODEL})"),
+    "weight_bits": ("BITS", "bits per weight; 4.5 is allowed (default 16)"),
+    "kv_bits": ("BITS", "bits per element of the KV cache (default 16)"),
+    "batch": ("N", "sequences decoded together (default 1)"),
+    "context": ("N", "tokens in each sequence (default 4096, or the model's limit if lower)"),
+    "dtype": ("FORMAT", "the format of the arithmetic (default fp16)"),
+    "gemm": ("MxNxK", "a matrix product, C[M,N] = A[M,K] B[K,N]"),
+    "value": ("X", "a number to store in each format (default 0.1)"),
+}  # fmt: skip
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise GpuMathError(f"{message}. --help lists this lecture's flags.")
+
+
+def parse(title: str, wanted: Collection[str], arguments: list[str]) -> argparse.Namespace:
+    parser = Parser(description=title.replace("%", "%%"), allow_abbrev=False)
+    add = parser.add_argument
+    add("--card", action="append", default=[], metavar="NAME",
+        help="the card studied (default a100); repeat it to choose the cards compared")  # fmt: skip
+    add("--demo", action="extend", nargs="+", default=[], metavar="N", help="only these demos")
+    add("--list", action="store_true", help="name the demos")
+    add("--list-cards", action="store_true", help="every card, with its datasheet check")
+    add("--format", default="terminal", help=f"{', '.join(FORMATS)} (default terminal)")
+    add("--figures", type=Path, metavar="DIR", help="save each chart as SVG and PNG")
+    add("--quiz", action="store_true", help="questions about the card, instead of the lecture")
+    add("--measure", action="store_true", help="also time this machine")
+    for name, (metavar, description) in OPTIONAL.items():
+        if name in wanted:
+            add(f"--{name.replace('_', '-')}", metavar=metavar, help=description)
+
+    flags = parser.parse_args(_attach_negatives(arguments))
+    flags.format = {"md": "markdown"}.get(flags.format.lower(), flags.format.lower())
+    if flags.format not in FORMATS:
+        raise unknown("output format", flags.format, FORMATS)
+    if flags.quiz and (flags.demo or flags.measure):
+        raise GpuMathError("--quiz takes the place of the lecture; leave out --demo and --measure")
+    return flags
+
+
+def _attach_negatives(arguments: list[str]) -> list[str]:
+    """argparse would take the -1e-8 of `--value -1e-8` for a flag."""
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and re.match(r"-[\d.]", argument) and re.fullmatch(r"--[\w-]+", joined[-1]):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+def chosen_demos(typed: list[str], demos: int) -> list[int]:
+    """Demo numbers from `2`, `1,3` or `2-4`; all of them if none was typed."""
+    chosen: set[int] = set()
+    for piece in re.findall(r"[^,\s]+", tidy(" ".join(typed))):
+        ends = [read_count("--demo", end, low=0) for end in re.split(r"(?<=\d)-", piece)]
+        if not 1 <= min(ends) <= max(ends) <= demos:
+            raise GpuMathError(f"there is no demo {piece}; they run from 1 to {demos} (see --list)")
+        chosen.update(range(min(ends), max(ends) + 1))
+    return sorted(chosen or range(1, demos + 1))

@@ -1,0 +1,153 @@
+"""scalar.py for whole matrices: the same steps on a cache-sized patch of outputs at a time."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gpumath.arithmetic.array_rounding import Floats, as_numbers, exponents, nearest
+from gpumath.arithmetic.formats import FORMATS, Format
+from gpumath.errors import GpuMathError
+from gpumath.tensorcore.unit import FP8_GROUP, FP8_HALVES, Unit
+
+MOST_ELEMENTS = 2**26  # in an operand or the result
+MOST_PRODUCTS = 4096**3
+PATCH_OUTPUTS = 2**12
+PATCH_INPUTS = 2**20
+NO_SAY = -2000  # the exponent of a zero: lower than any floor, even added to the largest
+TF32_MASK = 0xFFFFE000
+
+
+class Factors(NamedTuple):
+    """Operands with k as their first axis."""
+
+    values: Floats
+    exponents: NDArray[np.int16]
+
+    def at(self, ks: slice | list[int]) -> "Factors":
+        return Factors(self.values[ks], self.exponents[ks])
+
+
+def convert(x: NDArray[Any], fmt: Format) -> Floats:
+    if fmt.name != "tf32":
+        return nearest(x, fmt)
+    words = x.astype(np.float32).view(np.uint32) & np.uint32(TF32_MASK)
+    return words.view(np.float32).astype(np.float64)
+
+
+def exponents_with_say(x: Floats, fmt: Format) -> NDArray[np.int16]:
+    return np.where(x == 0, NO_SAY, exponents(x, fmt)).astype(np.int16)
+
+
+def add_block(unit: Unit, a: Factors, b: Factors, c: Floats) -> Floats:
+    largest = np.maximum((a.exponents + b.exponents).max(axis=0), unit.floor)
+    largest = np.maximum(largest, exponents_with_say(c, unit.output))
+    scale = np.ldexp(1.0, unit.adder.kept_bits - largest)
+
+    terms = a.values * b.values
+    terms *= scale
+    total = (np.trunc(terms, out=terms).sum(axis=0) + np.trunc(c * scale)) / scale
+
+    if unit.output.name == "fp32":
+        shift = unit.adder.result_bits - exponents(total, unit.output)
+        total = np.ldexp(np.trunc(np.ldexp(total, shift)), -shift)
+    return stored(unit, total) + 0.0
+
+
+def stored(unit: Unit, x: NDArray[Any]) -> Floats:
+    """x rounded to the accumulator's format, by NumPy's own conversion."""
+    return x.astype(f"float{unit.output.storage_bits}").astype(np.float64)
+
+
+def float_patch(unit: Unit, a: Floats, b: Floats, c: Floats) -> Floats:
+    """a is (batch, m, k), b is (batch, k, n) and c is (batch, m, n)."""
+    depth = a.shape[-1]
+    a, b = a.transpose(2, 0, 1)[..., :, None].copy(), b.transpose(1, 0, 2)[..., None, :].copy()
+    rows, columns = (Factors(x, exponents_with_say(x, unit.factors)) for x in (a, b))
+    if not unit.through_fp16:
+        for start in range(0, depth, unit.adder.block):
+            block = slice(start, start + unit.adder.block)
+            c = add_block(unit, rows.at(block), columns.at(block), c)
+        return c
+    for start in range(0, depth, FP8_GROUP):
+        partial = np.zeros(c.shape)
+        for half in FP8_HALVES:
+            if ks := [start + k for k in half if start + k < depth]:
+                partial = add_block(unit, rows.at(ks), columns.at(ks), partial)
+        c = stored(unit, c + partial)
+    return c
+
+
+def float_matmul(unit: Unit, a: Floats, b: Floats, c: Floats) -> NDArray[Any]:
+    """a and b are stacks of matrices that broadcast to c's; the stacks are never written out."""
+    *stack, m, n = c.shape
+    depth, matrices = a.shape[-1], math.prod(stack)
+    a, b = np.broadcast_to(a, (*stack, m, depth)), np.broadcast_to(b, (*stack, depth, n))
+    d = np.empty(c.shape, f"float{unit.output.storage_bits}")
+    if d.size == 0:
+        return d
+
+    width = min(n, max(256, PATCH_OUTPUTS // m))
+    height = min(m, PATCH_OUTPUTS // width)
+    by_inputs = PATCH_INPUTS // max(1, (height + width) * depth)
+    together = max(1, min(PATCH_OUTPUTS // (height * width), by_inputs))
+    for first in range(0, matrices, together):
+        some = np.unravel_index(np.arange(first, min(first + together, matrices)), stack)
+        for left in range(0, n, width):
+            columns = slice(left, left + width)
+            b_patch = b[*some, :, columns]
+            for top in range(0, m, height):
+                rows = slice(top, top + height)
+                patch = float_patch(unit, a[*some, rows], b_patch, c[*some, rows, columns])
+                d[*some, rows, columns] = patch
+
+    quiet_nan = np.array(np.iinfo(f"i{d.itemsize}").max, f"i{d.itemsize}").view(d.dtype)
+    d[np.isnan(d)] = quiet_nan
+    return d
+
+
+def integer_matmul(a: Floats, b: Floats, c: Floats) -> NDArray[np.int32]:
+    """Exact, and wrapping round on overflow as the hardware does."""
+    if any(np.isnan(x).any() for x in (a, b, c)):
+        raise GpuMathError("int8 and int32 have no NaN, and an operand holds one")
+    start = np.clip(np.rint(c), -(2**31), 2**31 - 1)
+    total: Floats = a @ b + start  # float64 holds these sums exactly
+    return total.astype(np.int64).astype(np.int32)
+
+
+def result_shape(a: tuple[int, ...], b: tuple[int, ...], c: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of a @ b by numpy.matmul's rules, checked before anything is allocated."""
+    if not a or not b:
+        raise GpuMathError("a and b must be vectors or matrices, not single numbers")
+    depth = b[-2] if len(b) > 1 else b[0]
+    if a[-1] != depth:
+        raise GpuMathError(f"shapes do not match: a {a} has k = {a[-1]}, b {b} has k = {depth}")
+    try:
+        shape = np.broadcast_shapes(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
+    except ValueError:
+        raise GpuMathError(f"the leading shapes of a {a} and b {b} do not broadcast") from None
+    if len(c) > len(shape) or any(x not in (1, y) for x, y in zip(c[::-1], shape[::-1], strict=False)):
+        raise GpuMathError(f"c has shape {c}, which does not broadcast to a @ b's {shape}")
+    if max(map(math.prod, (a, b, shape))) > MOST_ELEMENTS or math.prod(shape) * depth > MOST_PRODUCTS:
+        raise GpuMathError(
+            f"{a} @ {b} is past the emulator's limit of {MOST_ELEMENTS:,} elements an array "
+            "and 4096^3 products; take a slice of it"
+        )
+    return shape
+
+
+def matmul(unit: Unit | None, a: ArrayLike, b: ArrayLike, c: ArrayLike | None) -> NDArray[Any]:
+    """a @ b + c on a float unit or, given None, in int8."""
+    a, b, c = as_numbers("a", a), as_numbers("b", b), as_numbers("c", 0 if c is None else c)
+    shape = result_shape(a.shape, b.shape, c.shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if unit is None:
+            int8 = FORMATS["int8"]
+            return integer_matmul(nearest(a, int8), nearest(b, int8), c.astype(np.float64))
+        a, b = convert(np.atleast_2d(a), unit.inputs), convert(b, unit.inputs)
+        b = b[:, None] if b.ndim == 1 else b
+        stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2], (1,))
+        c = np.broadcast_to(stored(unit, c), shape).reshape(*stack, a.shape[-2], b.shape[-1])
+        d: NDArray[Any] = float_matmul(unit, a, b, c).reshape(shape)[()]
+    return d

@@ -1,0 +1,35 @@
+"""Which lane of a warp holds which element in mma.sync m16n8kK, as the PTX ISA documents it.
+
+The 32 lanes form 8 groups of 4. A lane's elements fill its 32-bit registers in order.
+"""
+
+LANES = 32
+Place = tuple[int, int]  # row, column
+
+
+def a_elements(lane: int, k: int, element_bits: int) -> list[Place]:
+    """This lane's part of A, which is 16 x k."""
+    group, member = divmod(lane, 4)
+    packed = 32 // element_bits
+    return [
+        (group + 8 * (register % 2), packed * (member + 4 * (register // 2)) + slot)
+        for register in range(16 * k // LANES // packed)
+        for slot in range(packed)
+    ]
+
+
+def b_elements(lane: int, k: int, element_bits: int) -> list[Place]:
+    """This lane's part of B, which is k x 8."""
+    group, member = divmod(lane, 4)
+    packed = 32 // element_bits
+    return [
+        (packed * (member + 4 * register) + slot, group)
+        for register in range(8 * k // LANES // packed)
+        for slot in range(packed)
+    ]
+
+
+def c_elements(lane: int) -> list[Place]:
+    """This lane's part of the accumulator, which is 16 x 8."""
+    group, member = divmod(lane, 4)
+    return [(group + 8 * half, 2 * member + slot) for half in (0, 1) for slot in (0, 1)]

@@ -1,0 +1,91 @@
+"""Which adder a card uses for a format and an instruction, and tensor_matmul on top of it."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from gpumath.arithmetic.cards import Adder, Card
+from gpumath.arithmetic.formats import FORMATS, Format, format_named
+from gpumath.errors import GpuMathError, squash, unknown
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+EMULATED = ("fp16", "bf16", "tf32", "e4m3", "e5m2", "int8")
+ROUTES = {"native": "native", "wmma": "wmma", "mmasync": "mma.sync"}
+
+# fp8 through the fp16 adder takes 32 products as two blocks of alternating pairs.
+FP8_GROUP = 32
+FP8_HALVES = [[k for k in range(FP8_GROUP) if k % 4 // 2 == half] for half in (0, 1)]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One float datapath: what goes in, how it is added, and what comes out."""
+
+    inputs: Format
+    output: Format
+    adder: Adder
+    through_fp16: bool = False
+
+    @property
+    def factors(self) -> Format:
+        """The format in which the multiplier sees its inputs."""
+        return FORMATS["fp16"] if self.through_fp16 else self.inputs
+
+    @property
+    def floor(self) -> int:
+        return self.adder.floor_fp16 if self.output.name == "fp16" else self.adder.floor_fp32
+
+
+def check_emulated(card: Card, fmt: str, via: str = "native") -> Format:
+    inputs = format_named(fmt)
+    card.require(fmt)
+    if inputs.name not in EMULATED:
+        raise GpuMathError(f"{inputs.name} is not emulated; these are: {', '.join(EMULATED)}")
+    if not (card.sm.adders if inputs.is_integer else inputs.family in card.sm.adders):
+        raise GpuMathError(
+            f"there is no evidence here of how the {card.name} adds {inputs.name} products, so "
+            "its bits would be a guess. Use a card whose sm has adders in hw_specs.py."
+        )
+    if squash(str(via)) not in ROUTES:
+        raise unknown("via", via, ROUTES.values())
+    if squash(via) == "wmma" and inputs.family == "fp8":
+        raise GpuMathError('WMMA has no fp8 type; use via="mma.sync" or via="native"')
+    return inputs
+
+
+def float_unit(card: Card, fmt: str, accumulate: str = "fp32", via: str = "native") -> Unit:
+    inputs = check_emulated(card, fmt, via)
+    allowed = ["fp32", "fp16"] if inputs.family in ("fp16", "fp8") else ["fp32"]
+    if accumulate == "int32" or format_named(accumulate).name not in allowed:
+        raise GpuMathError(f"{inputs.name} accumulates in {' or '.join(allowed)}, not {accumulate}")
+    output, adder = format_named(accumulate), card.sm.adders[inputs.family]
+    route = ROUTES[squash(via)]
+    if route == "mma.sync" and adder.mma_sync_uses_fp16:
+        return replace(float_unit(card, "fp16", accumulate), inputs=inputs, through_fp16=True)
+    if route == "wmma" and adder.wmma_block:
+        adder = replace(adder, block=adder.wmma_block)
+    return Unit(inputs, output, adder)
+
+
+def tensor_matmul(
+    card: Card,
+    a: "ArrayLike",
+    b: "ArrayLike",
+    c: "ArrayLike | None" = None,
+    fmt: str = "fp16",
+    accumulate: str | None = None,
+    via: str = "native",
+) -> "NDArray[Any]":
+    """a @ b + c with the bits that the card's tensor cores give, taking k in rising order.
+
+    Broadcasts like numpy.matmul. `accumulate` is "fp32" (the default) or "fp16", and "int32"
+    for int8; the result has that type. `via` is "native", "wmma" or "mma.sync".
+    """
+    from gpumath.tensorcore import arrays
+
+    if not check_emulated(card, fmt, via).is_integer:
+        return arrays.matmul(float_unit(card, fmt, accumulate or "fp32", via), a, b, c)
+    if accumulate is not None and squash(str(accumulate)) != "int32":
+        raise GpuMathError(f"int8 accumulates in int32, not {accumulate}")
+    return arrays.matmul(None, a, b, c)

@@ -1,0 +1,208 @@
+"""CUDA's warp matrix functions in Python, with a card's own arithmetic.
+
+One call here stands for all 32 lanes of a warp making it together. Where CUDA leaves a broken
+rule as undefined behaviour, these functions raise GpuMathError and explain the rule.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import ArrayLike, NDArray
+
+from gpumath.arithmetic.array_rounding import Floats, as_numbers, nearest
+from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.formats import format_named
+from gpumath.arithmetic.tiling import STRIDE_BYTES
+from gpumath.errors import GpuMathError, check_count
+from gpumath.tensorcore.arrays import MOST_ELEMENTS
+from gpumath.tensorcore.unit import check_emulated, tensor_matmul
+
+__all__ = [
+    "accumulator",
+    "col_major",
+    "fill_fragment",
+    "fragment",
+    "load_matrix_sync",
+    "matrix_a",
+    "matrix_b",
+    "mem_col_major",
+    "mem_row_major",
+    "mma_sync",
+    "row_major",
+    "store_matrix_sync",
+    "to_device",
+    "to_host",
+]
+
+matrix_a, matrix_b, accumulator = "matrix_a", "matrix_b", "accumulator"
+row_major = mem_row_major = "row_major"
+col_major = mem_col_major = "col_major"
+
+POINTER_BYTES = 32
+_USUAL = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
+INPUT_SHAPES = {"fp16": _USUAL, "bf16": _USUAL, "int8": _USUAL, "tf32": [(16, 16, 8)]}
+ACCUMULATOR_SHAPES = {"fp32": [*_USUAL, (16, 16, 8)], "fp16": _USUAL, "int32": _USUAL}
+ACCUMULATORS = {"fp16": ["fp32", "fp16"], "bf16": ["fp32"], "tf32": ["fp32"], "int8": ["int32"]}
+
+
+def _type_named(fmt: str) -> str:
+    return "int32" if fmt in ("int32", "int") else format_named(fmt).name
+
+
+def _converted(values: ArrayLike, fmt: str) -> Floats:
+    numbers = as_numbers("the value", values)
+    if numbers.size > MOST_ELEMENTS:
+        raise GpuMathError(f"the emulator's limit is {MOST_ELEMENTS:,} elements an array")
+    if fmt == "int32":
+        return np.asarray(np.clip(np.rint(numbers.astype(np.float64)), -(2**31), 2**31 - 1))
+    return nearest(numbers, format_named(fmt))
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """An address in a device array. Add a number of elements to it, as in C."""
+
+    array: Floats
+    fmt: str
+    offset: int = 0
+
+    def __add__(self, elements: int) -> "Pointer":
+        check_count("a pointer's offset", elements, low=-MOST_ELEMENTS)
+        return replace(self, offset=self.offset + int(elements))
+
+
+def to_device(values: ArrayLike, fmt: str) -> Pointer:
+    """cudaMalloc and cudaMemcpy in one: an aligned, row-major copy, rounded to `fmt`."""
+    fmt = _type_named(fmt)
+    return Pointer(np.array(_converted(values, fmt), order="C"), fmt)
+
+
+def to_host(pointer: Pointer) -> NDArray[Any]:
+    """A copy of the whole array that `pointer` points into, in its own shape."""
+    types = {"fp64": "float64", "fp16": "float16", "int8": "int8", "int32": "int32"}
+    return pointer.array.astype(types.get(pointer.fmt, "float32"))
+
+
+class fragment:
+    """A tile held in a warp's registers: wmma::fragment<use, m, n, k, type, layout>."""
+
+    def __init__(
+        self, use: str, m: int, n: int, k: int, fmt: str, layout: str | None = None, *, card: Card
+    ) -> None:
+        sizes = {matrix_a: (m, k), matrix_b: (k, n), accumulator: (m, n)}
+        if use not in sizes:
+            raise GpuMathError(f"a fragment is matrix_a, matrix_b or accumulator; got {use!r}")
+        fmt = _type_named(fmt)
+        shapes = ACCUMULATOR_SHAPES if use == accumulator else INPUT_SHAPES
+        if fmt not in shapes:
+            raise GpuMathError(
+                f"{use} fragments hold {', '.join(shapes)}, not {fmt}. WMMA has no fp8, fp32 "
+                "inputs go in as tf32, and its fp64 and sub-byte types are not emulated."
+            )
+        if (m, n, k) not in shapes[fmt]:
+            allowed = ", ".join("x".join(map(str, shape)) for shape in shapes[fmt])
+            raise GpuMathError(f"WMMA has no {m}x{n}x{k} shape for {fmt}; it has {allowed}")
+        if use == accumulator and layout is not None:
+            raise GpuMathError("an accumulator has no layout of its own: each load or store names one")
+        if use != accumulator and layout not in (row_major, col_major):
+            raise GpuMathError(f"a {use} fragment needs row_major or col_major as part of its type")
+        if card.sm.compute_capability is None:
+            raise GpuMathError(f"WMMA is part of CUDA, which the {card.name} does not run")
+        check_emulated(card, "fp16" if use == accumulator else fmt)
+
+        self.use, self.shape, self.fmt, self.layout, self.card = use, (m, n, k), fmt, layout, card
+        self._size = sizes[use]
+        self._tile: Floats | None = None
+
+    def _values(self) -> Floats:
+        if self._tile is None:
+            raise GpuMathError(
+                f"this {self.use} fragment was never filled or loaded; "
+                "on a GPU it would hold whatever its registers held last"
+            )
+        return self._tile
+
+
+def fill_fragment(frag: fragment, value: float) -> None:
+    if np.ndim(value):
+        raise GpuMathError("fill_fragment takes one number; load_matrix_sync takes a matrix")
+    frag._tile = np.full(frag._size, _converted(value, frag.fmt))
+
+
+def load_matrix_sync(frag: fragment, pointer: Pointer, ldm: int, layout: str | None = None) -> None:
+    """Load the tile that starts at `pointer`, with `ldm` elements from row to row."""
+    frag._tile = _tile_in_memory(frag, pointer, ldm, layout).copy()
+
+
+def store_matrix_sync(pointer: Pointer, frag: fragment, ldm: int, layout: str | None = None) -> None:
+    if frag.use != accumulator:
+        raise GpuMathError(f"only an accumulator can be stored; this fragment is a {frag.use}")
+    _tile_in_memory(frag, pointer, ldm, layout)[...] = frag._values()
+
+
+def mma_sync(d: fragment, a: fragment, b: fragment, c: fragment) -> None:
+    """d = a @ b + c. d may be the same fragment as c."""
+    four = (d, a, b, c)
+    if [frag.use for frag in four] != [accumulator, matrix_a, matrix_b, accumulator]:
+        raise GpuMathError("mma_sync takes an accumulator, a matrix_a, a matrix_b, an accumulator")
+    if any(frag.shape != d.shape for frag in four):
+        shapes = ", ".join(str(frag.shape) for frag in four)
+        raise GpuMathError(f"all four fragments need the same shape m, n, k; got {shapes}")
+    if any(frag.card.sm != d.card.sm for frag in four):
+        raise GpuMathError("fragments cannot pass between architectures, whose layouts differ")
+    if a.fmt != b.fmt:
+        raise GpuMathError(f"a and b need the same type; got {a.fmt} and {b.fmt}")
+    if c.fmt != d.fmt or d.fmt not in ACCUMULATORS[a.fmt]:
+        raise GpuMathError(
+            f"{a.fmt} inputs accumulate in {' or '.join(ACCUMULATORS[a.fmt])}, here with one type "
+            f"for c and d; got {c.fmt} and {d.fmt}"
+        )
+    result = tensor_matmul(d.card, a._values(), b._values(), c._values(), a.fmt, d.fmt, "wmma")
+    d._tile = result.astype(np.float64)
+
+
+def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | None) -> Floats:
+    """A view of the elements that a load or a store touches, once every rule is checked."""
+    if not isinstance(pointer, Pointer):
+        raise GpuMathError("loads and stores take a pointer: wmma.to_device(array, fmt) + offset")
+    if pointer.fmt != frag.fmt:
+        raise GpuMathError(
+            f"this {frag.fmt} fragment needs {frag.fmt} memory, not {pointer.fmt}: loads and "
+            f'stores do not convert. to_device(array, "{frag.fmt}") does.'
+        )
+    if frag.use == accumulator and layout not in (mem_row_major, mem_col_major):
+        raise GpuMathError("an accumulator's load or store must name mem_row_major or mem_col_major")
+    if frag.use != accumulator and layout is not None:
+        raise GpuMathError(f"a {frag.use} has its layout in its type, so its load takes none")
+
+    by_rows = (layout or frag.layout) == row_major
+    lines, length = frag._size if by_rows else frag._size[::-1]
+    line = "row" if by_rows else "column"
+    width = 4 if frag.fmt == "int32" else int(format_named(frag.fmt).bytes)
+    check_count("ldm", ldm, low=0)
+    if ldm * width % STRIDE_BYTES:
+        raise GpuMathError(
+            f"the stride ldm={ldm} spans {ldm * width} bytes, and must span a multiple of "
+            f"{STRIDE_BYTES}: pad each {line} to a multiple of {STRIDE_BYTES // width} elements"
+        )
+    if ldm < length:
+        raise GpuMathError(
+            f"the stride ldm={ldm} is the step from one {line} to the next, "
+            f"so it cannot be less than the tile's {length}"
+        )
+    if pointer.offset * width % POINTER_BYTES:
+        raise GpuMathError(
+            f"a tile must start at an address aligned to {POINTER_BYTES} bytes; element "
+            f"{pointer.offset} is {pointer.offset * width} bytes into its array"
+        )
+    memory, last = pointer.array.reshape(-1), pointer.offset + (lines - 1) * ldm + length - 1
+    if pointer.offset < 0 or last >= memory.size:
+        raise GpuMathError(
+            f"out of bounds: the tile spans elements {pointer.offset} to {last} of an array of "
+            f"{memory.size}. WMMA moves whole tiles, so pad the matrix to whole tiles."
+        )
+    step = memory.itemsize
+    view = as_strided(memory[pointer.offset :], (lines, length), (ldm * step, step))
+    return view if by_rows else view.T
