@@ -67,7 +67,9 @@ def print_table(headers: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
     table = blocks.Table([str(header) for header in headers], [list(row) for row in rows])
     for number, row in enumerate(table.rows, 1):
         if len(row) != len(table.headers):
-            raise GpuMathError(f"row {number} has {len(row)} cells for {len(table.headers)} headers")
+            raise GpuMathError(
+                f"row {number} has {len(row)} cells for {len(table.headers)} headers"
+            )
     if table.headers:
         emit(table)
 
@@ -147,7 +149,7 @@ def run(
                 print_text("This lecture has nothing to measure; lectures 2, 3 and 4 do.")
             if remember and not flags.demo:
                 print_header("What to remember")
-                emit(blocks.Bullets("In short", list(remember)))
+                emit(blocks.Bullets("", list(remember)))
 
 
 def _title_and_text(docstring: str) -> tuple[str, str]:

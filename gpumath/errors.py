@@ -51,7 +51,9 @@ def check_number(field: str, value: object, low: float = 1e-6, high: float = LAR
         hint = ", without quotes" if isinstance(value, str) else ""
         raise GpuMathError(f"{field} must be a number{hint}; got {value!r}", field)
     if not low <= value <= high:  # type: ignore[operator]  # also false for NaN
-        wanted = "above zero" if 0 < low < 1 and not float(value) > 0 else f"from {low:g} to {high:,}"
+        wanted = (
+            "above zero" if 0 < low < 1 and not float(value) > 0 else f"from {low:g} to {high:,}"
+        )
         raise GpuMathError(f"{field} must be {wanted}; got {value!r}", field)
 
 

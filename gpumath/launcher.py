@@ -31,7 +31,9 @@ def specs_origin() -> str:
     path = specs_path()
     if path.parent == Path.cwd():
         return f"{SPECS} in the current folder"
-    return f"the bundled {SPECS}" if path.parent == course_folder() else f"{SPECS} beside the script"
+    return (
+        f"the bundled {SPECS}" if path.parent == course_folder() else f"{SPECS} beside the script"
+    )
 
 
 def load_specs() -> ModuleType:

@@ -10,7 +10,9 @@ from types import ModuleType
 from gpumath.arithmetic.cards import SM, Adder, Card
 from gpumath.errors import GpuMathError, check_number, squash, unknown
 
-_ARITHMETIC = [f"{kind}_{op}" for op in ("add", "mult") for kind in ("int8", "int32", "fp16", "fp32")]
+_ARITHMETIC = [
+    f"{kind}_{op}" for op in ("add", "mult") for kind in ("int8", "int32", "fp16", "fp32")
+]
 _SRAM = [f"sram_{size}_read64" for size in ("8KB", "32KB", "1MB")]
 _AT_45NM = [*_ARITHMETIC, *_SRAM, "dram_read64_low", "dram_read64_high", "instr_total"]
 _AT_7NM = [*_ARITHMETIC, *_SRAM, "ddr_read64", "hbm2_read64_low", "hbm2_read64_high"]

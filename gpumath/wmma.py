@@ -105,7 +105,9 @@ class fragment:
             allowed = ", ".join("x".join(map(str, shape)) for shape in shapes[fmt])
             raise GpuMathError(f"WMMA has no {m}x{n}x{k} shape for {fmt}; it has {allowed}")
         if use == accumulator and layout is not None:
-            raise GpuMathError("an accumulator has no layout of its own: each load or store names one")
+            raise GpuMathError(
+                "an accumulator has no layout of its own: each load or store names one"
+            )
         if use != accumulator and layout not in (row_major, col_major):
             raise GpuMathError(f"a {use} fragment needs row_major or col_major as part of its type")
         if card.sm.compute_capability is None:
@@ -136,7 +138,9 @@ def load_matrix_sync(frag: fragment, pointer: Pointer, ldm: int, layout: str | N
     frag._tile = _tile_in_memory(frag, pointer, ldm, layout).copy()
 
 
-def store_matrix_sync(pointer: Pointer, frag: fragment, ldm: int, layout: str | None = None) -> None:
+def store_matrix_sync(
+    pointer: Pointer, frag: fragment, ldm: int, layout: str | None = None
+) -> None:
     if frag.use != accumulator:
         raise GpuMathError(f"only an accumulator can be stored; this fragment is a {frag.use}")
     _tile_in_memory(frag, pointer, ldm, layout)[...] = frag._values()
@@ -173,7 +177,9 @@ def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | No
             f'stores do not convert. to_device(array, "{frag.fmt}") does.'
         )
     if frag.use == accumulator and layout not in (mem_row_major, mem_col_major):
-        raise GpuMathError("an accumulator's load or store must name mem_row_major or mem_col_major")
+        raise GpuMathError(
+            "an accumulator's load or store must name mem_row_major or mem_col_major"
+        )
     if frag.use != accumulator and layout is not None:
         raise GpuMathError(f"a {frag.use} has its layout in its type, so its load takes none")
 

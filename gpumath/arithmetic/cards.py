@@ -3,7 +3,7 @@
 These keywords are the format of users' hw_specs.py files: add optional ones, never rename one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -201,7 +201,8 @@ def _check_fields(
     part: object, texts: str = "", counts: str = "", numbers: str = "", tables: str = ""
 ) -> None:
     """Check the fields named in each string. A name that ends in ? may be left as None."""
-    for names, check in [(texts, _check_text), (counts, check_count), (numbers, check_number)]:
+    checks: list[Callable[[str, object], None]] = [_check_text, check_count, check_number]
+    for names, check in zip((texts, counts, numbers), checks, strict=True):
         for marked in names.split():
             name = marked.removesuffix("?")
             if name == marked or getattr(part, name) is not None:

@@ -39,3 +39,12 @@ class Kernel:
     @property
     def rate(self) -> float:
         return attainable(self.peak, self.bandwidth, self.intensity)
+
+
+def roof_outline(
+    peak: float, bandwidth: float, low: float, high: float
+) -> list[tuple[float, float]]:
+    """The corners of a roof between two intensities, as (intensity, rate)."""
+    ridge = peak / bandwidth
+    corners = [low, ridge, high] if low < ridge < high else [low, high]
+    return [(intensity, attainable(peak, bandwidth, intensity)) for intensity in corners]

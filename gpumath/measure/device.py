@@ -46,7 +46,9 @@ class Cpu:
 
     def free_bytes(self) -> int:
         meminfo = Path("/proc/meminfo")
-        found = re.search(r"MemAvailable: *(\d+)", meminfo.read_text()) if meminfo.exists() else None
+        found = (
+            re.search(r"MemAvailable: *(\d+)", meminfo.read_text()) if meminfo.exists() else None
+        )
         return int(found[1]) * 1024 if found else ASSUMED_FREE_BYTES
 
     def budget_bytes(self) -> int:
@@ -140,4 +142,6 @@ def find_device() -> Cpu:
         return Gpu(cupy)
     except Exception as problem:  # a broken CUDA installation fails in any number of ways
         reason = next((line for line in str(problem).splitlines() if line.strip("= ")), "")
-        return Cpu(f"CuPy is installed but does not work ({type(problem).__name__}: {reason[:160]})")
+        return Cpu(
+            f"CuPy is installed but does not work ({type(problem).__name__}: {reason[:160]})"
+        )

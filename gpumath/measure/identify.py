@@ -34,7 +34,9 @@ def nearest_design(parts: GpuParts, cards: dict[str, Card]) -> str:
     """The key of the card whose SM is likeliest: by compute capability, and then by name."""
 
     def unlikeness(key: str) -> tuple[float, float]:
-        gap = abs(float(cards[key].sm.compute_capability or "inf") - float(parts.compute_capability))
+        gap = abs(
+            float(cards[key].sm.compute_capability or "inf") - float(parts.compute_capability)
+        )
         return gap, -SequenceMatcher(None, cards[key].name, parts.name).ratio()
 
     return min(cards, key=unlikeness)
@@ -49,7 +51,9 @@ def card_entry(parts: GpuParts, cards: dict[str, Card]) -> str:
         design = f"LOOK UP: no sm here is {parts.compute_capability}; this is nearest"
     new_key = squash(parts.name.replace("NVIDIA", ""))
     new_key += "-mine" if new_key in map(squash, cards) else ""
-    watts = f"{parts.watts:g}," if parts.watts else f"{like.watts:g},  # LOOK UP: this is a stand-in"
+    watts = (
+        f"{parts.watts:g}," if parts.watts else f"{like.watts:g},  # LOOK UP: this is a stand-in"
+    )
     return f"""CARDS["{new_key}"] = Card(
     name={json.dumps(parts.name)},
     sm=CARDS[{json.dumps(key)}].sm,  # {design}

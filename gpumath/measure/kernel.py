@@ -1,8 +1,6 @@
 """Running the package's WMMA kernel on a GPU."""
 
-import shutil
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -17,11 +15,9 @@ def kernel_source() -> str:
 
 
 def compile_kernel(cupy: Any) -> Any:
-    """With NVRTC, or else with nvcc: pip's CUDA wheels have mma.h but not the crt/mma.h it needs."""
+    """With NVRTC, or else nvcc: pip's CUDA wheels have mma.h but not the crt/mma.h it needs."""
     options: list[dict[str, Any]] = [{}]
-    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
-    if nvcc:
-        options.append({"options": (f"-I{Path(nvcc).resolve().parent.parent / 'include'}",)})
+    if cupy.cuda.get_nvcc_path():
         options.append({"backend": "nvcc"})
     for option in options:
         try:
@@ -39,6 +35,8 @@ def run_kernel(cupy: Any, a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
     (m, k), n = a.shape, b.shape[1]
     c = cupy.full((m, n), cupy.nan, "float32")  # so that an output never written cannot match
     operands = [cupy.ascontiguousarray(cupy.asarray(x, "float16")) for x in (a, b)]
-    compile_kernel(cupy)((n // TILE, m // TILE), (WARP,), (*operands, c, cupy.int32(n), cupy.int32(k)))
+    compile_kernel(cupy)(
+        (n // TILE, m // TILE), (WARP,), (*operands, c, cupy.int32(n), cupy.int32(k))
+    )
     result: NDArray[Any] = c.get()
     return result

@@ -71,7 +71,7 @@ def stream_sizes(budget_bytes: int) -> list[int]:
 
 
 def stream_sweep(device: Cpu, only_largest: bool = False) -> list[Run]:
-    """Negate an array in place: each byte is read once and written once, and nothing is allocated."""
+    """Negate an array in place: each byte is read once and written once."""
     xp, sizes = device.xp, stream_sizes(budget(device))
     sizes = sizes[-1:] if only_largest else sizes
     data = random_array(xp, sizes[-1] // 8, "float64").view(device.stream_type)
@@ -83,7 +83,9 @@ def stream_sweep(device: Cpu, only_largest: bool = False) -> list[Run]:
     overhead, deadline, runs = timed(16).seconds, perf_counter() + SWEEP_SECONDS, []
     with progress(sizes, "Streaming") as each:
         for size in each:
-            runs.append(Run(flops=size // 8, bytes=2 * size, timing=timed(size), overhead_seconds=overhead))
+            runs.append(
+                Run(flops=size // 8, bytes=2 * size, timing=timed(size), overhead_seconds=overhead)
+            )
             if perf_counter() > deadline:
                 break
     return runs

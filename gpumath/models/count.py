@@ -74,6 +74,7 @@ def count_model(name: str, values: Mapping[str, Any]) -> Model:
         experts_per_token=experts_per_token,
         windows=windows(config, family, layers),
         kv_per_layer=attention.kv_elements,
+        is_latent=family.latent_attention,
         decode_flops_per_pair=attention.decode_flops_per_pair,
         prefill_flops_per_pair=attention.prefill_flops_per_pair,
         max_positions=config.optional("max_position_embeddings"),
@@ -119,9 +120,14 @@ def latent_attention(config: Config, family: Family) -> Attention:
 
     query = hidden * q_rank + (q_rank or hidden) * heads * (plain + rotary)
     matrices = query + hidden * cached + latent * heads * (plain + value) + heads * value * hidden
-    biases = (q_rank + cached) * config.flag(family.qkv_bias) + hidden * config.flag(family.out_bias)
+    biases = (q_rank + cached) * config.flag(family.qkv_bias) + hidden * config.flag(
+        family.out_bias
+    )
     # Decode attends to the compressed vectors as they are; prefill expands them first.
-    decode_flops, prefill_flops = 2 * heads * (cached + latent), 2 * heads * (plain + rotary + value)
+    decode_flops, prefill_flops = (
+        2 * heads * (cached + latent),
+        2 * heads * (plain + rotary + value),
+    )
     return Attention(matrices, q_rank + latent + biases, cached, decode_flops, prefill_flops)
 
 

@@ -96,9 +96,13 @@ class Serving:
     def prefill(self, tokens: int) -> Kernel:
         """One prompt read in one pass. Only its last token needs scores for the next."""
         model = self.model
-        pairs = sum(seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens))
+        pairs = sum(
+            seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens)
+        )
         in_layers = model.params_read_per_token - model.output_params
-        flops = 2 * (tokens * in_layers + model.output_params) + pairs * model.prefill_flops_per_pair
+        flops = (
+            2 * (tokens * in_layers + model.output_params) + pairs * model.prefill_flops_per_pair
+        )
         weights_read = model.params_read(tokens) * self.weight_bits / 8
         cache_written = model.kv_elements(tokens) * self.kv_bits / 8
         peak = self.card.peak_flops(self.dtype)

@@ -27,6 +27,7 @@ class Model:
     experts_per_token: int
     windows: tuple[int | None, ...]  # per layer, the most tokens that it attends to
     kv_per_layer: int  # elements that one token adds to one layer's cache
+    is_latent: bool  # the cache holds one compressed vector a token, not a key and a value
     decode_flops_per_pair: int  # for one new token to attend to one cached token in one layer
     prefill_flops_per_pair: int
     max_positions: int | None

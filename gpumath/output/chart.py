@@ -20,7 +20,7 @@ class Axis:
 
     def ticks(self, values: Sequence[float]) -> list[float]:
         """Round values that enclose the data: decades on a log axis."""
-        low, high = self.low or min(values), max(values)
+        low, high = min(values) if self.low is None else self.low, max(values)
         if self.log:
             first = math.floor(math.log10(low) + 1e-9)
             last = max(first + 1, math.ceil(math.log10(high) - 1e-9))

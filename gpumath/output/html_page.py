@@ -61,7 +61,8 @@ def _render(block: Block, index: int, with_matplotlib: bool) -> str:
             return f"<p>{escape(text)}</p>"
         case Bullets(title, items):
             points = "".join(f"<li>{escape(item)}</li>" for item in items)
-            return f"<aside><h3>{escape(title)}</h3><ul>{points}</ul></aside>"
+            heading = f"<h3>{escape(title)}</h3>" if title else ""
+            return f"<aside>{heading}<ul>{points}</ul></aside>"
         case Table():
             return _table(block)
         case Working():
@@ -76,7 +77,9 @@ def _render(block: Block, index: int, with_matplotlib: bool) -> str:
             return f'<figure class="chart">{inline_svg(chart, f"chart-{index}")}</figure>'
         case Figure(chart):
             key = layout.pack([text_of(entry) for entry in text_chart.key(chart)], 76)
-            return _render(Picture("\n".join(text_chart.draw(chart) + key), chart.title), index, False)
+            return _render(
+                Picture("\n".join(text_chart.draw(chart) + key), chart.title), index, False
+            )
         case Sheet(items):
             asked = [
                 f"<li><p>{escape(question)}</p><details><summary>Answer</summary>"
@@ -88,7 +91,9 @@ def _render(block: Block, index: int, with_matplotlib: bool) -> str:
 
 def render(blocks: list[Block], with_matplotlib: bool) -> str:
     body = [_render(block, index, with_matplotlib) for index, block in enumerate(blocks)]
-    (_, title), *parts = [(i, block) for i, block in enumerate(blocks) if isinstance(block, Heading)]
+    (_, title), *parts = [
+        (i, block) for i, block in enumerate(blocks) if isinstance(block, Heading)
+    ]
     if len(parts) > 1:
         links = "".join(f'<li><a href="#part-{i}">{escape(part)}</a></li>' for i, part in parts)
         body.insert(parts[0][0], f"<nav><h3>Contents</h3><ul>{links}</ul></nav>")

@@ -15,7 +15,9 @@ from gpumath.output.chart import Chart, Line
 Pixels = NDArray[np.float64]
 GAPS = (7, 14, 26, 40, 58, 80, 110, 150)  # pixels from a label to what it names, nearest first
 NEEDS_LEADER = 14
-DIRECTIONS = [(math.cos(a), math.sin(a)) for a in np.radians([90, 270, 0, 180, *range(15, 360, 30)])]
+DIRECTIONS = [
+    (math.cos(a), math.sin(a)) for a in np.radians([90, 270, 0, 180, *range(15, 360, 30)])
+]
 
 
 def place_labels(axes: Axes, chart: Chart, colours: list[str], ink: str) -> None:
@@ -59,7 +61,7 @@ def _clear_stretches(trace: Pixels, others: Pixels) -> Pixels:
     along = np.linspace(0.05, 0.95, 19)
     places = trace[(along * (len(trace) - 1)).astype(int)]
     room = np.linalg.norm(places[:, None] - others[None], axis=2).min(axis=1, initial=40)
-    return places[np.argsort(-(room + 10 - 10 * np.abs(along - 0.8)), kind="stable")]
+    return np.take(places, np.argsort(10 * np.abs(along - 0.8) - room, kind="stable"), axis=0)
 
 
 def _options(anchors: Pixels, size: Bbox) -> Iterator[tuple[Pixels, Bbox, int]]:
@@ -72,15 +74,18 @@ def _options(anchors: Pixels, size: Bbox) -> Iterator[tuple[Pixels, Bbox, int]]:
 
 
 def _leader(anchor: Pixels, box: Bbox) -> Pixels:
-    return np.linspace(anchor, np.clip(anchor, box.min - 1, box.max + 1), 40)
+    return np.linspace(anchor, np.clip(anchor, *box.padded(1).get_points()), 40)
 
 
 def _covers(box: Bbox, points: Pixels) -> bool:
-    return bool(((points > box.min) & (points < box.max)).all(axis=1).any())
+    low, high = box.get_points()
+    return bool(((points > low) & (points < high)).all(axis=1).any())
 
 
-def _is_free(anchor: Pixels, box: Bbox, gap: int, frame: Bbox, inked: Pixels, taken: list[Bbox]) -> bool:
-    inside = bool((box.min > frame.min + 2).all() and (box.max < frame.max).all())
+def _is_free(
+    anchor: Pixels, box: Bbox, gap: int, frame: Bbox, inked: Pixels, taken: list[Bbox]
+) -> bool:
+    inside = frame.count_contains(box.padded(2).get_points()) == 2
     if not inside or _covers(box.padded(3), inked) or any(box.overlaps(other) for other in taken):
         return False
     return gap < NEEDS_LEADER or not any(_covers(other, _leader(anchor, box)) for other in taken)

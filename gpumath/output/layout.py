@@ -86,7 +86,9 @@ def _share_out(columns: list[tuple[Cell, ...]], least: list[int], width: int) ->
     ]
 
 
-def _row(cells: list[Cell], widths: list[int], right: list[bool], at_bottom: bool = False) -> list[str]:
+def _row(
+    cells: list[Cell], widths: list[int], right: list[bool], at_bottom: bool = False
+) -> list[str]:
     wrapped = [wrap(text_of(cell), max(2, w)) for cell, w in zip(cells, widths, strict=True)]
     height = max(map(len, wrapped))
     columns = []

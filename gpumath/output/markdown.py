@@ -40,7 +40,8 @@ def _render(block: Block) -> str:
         case Paragraph(text):
             return escape(text)
         case Bullets(title, items):
-            return "\n".join([f"**{escape(title)}**\n", *[f"- {escape(item)}" for item in items]])
+            points = "\n".join(f"- {escape(item)}" for item in items)
+            return f"**{escape(title)}**\n\n{points}" if title else points
         case Table(headers, rows):
             sides = ["right" if block.is_numeric(i) else "left" for i in range(len(headers))]
             return tabulate(

@@ -80,5 +80,7 @@ def _document(page: Page) -> str:
 
     with_matplotlib = find_spec("matplotlib") is not None
     if not with_matplotlib and any(isinstance(block, Figure) for block in page.blocks):
-        print(f"note: charts are drawn in characters; figures need {GET_MATPLOTLIB}", file=sys.stderr)
+        print(
+            f"note: charts are drawn in characters; figures need {GET_MATPLOTLIB}", file=sys.stderr
+        )
     return html_page.render(page.blocks, with_matplotlib)

@@ -54,7 +54,7 @@ def show(block: Block) -> None:
         case Paragraph(text):
             _put(layout.wrap(text_of(text), WIDTH))
         case Bullets(title, items):
-            _put([title], BOLD)
+            _put([title] if title else [], BOLD)
             for item in items:
                 first, *rest = layout.wrap(text_of(item), INNER)
                 _put([f"* {first}", *[INDENT + line for line in rest]])

@@ -1,5 +1,6 @@
 """A chart on a grid of characters, with lettered points and a key."""
 
+import math
 from itertools import pairwise
 
 from gpumath.output.chart import XY, Axis, Chart, letter
@@ -14,6 +15,10 @@ def _scale(axis: Axis, ticks: list[float], cells: int, value: float) -> float:
     return (axis.position(value) - low) / (high - low) * usable
 
 
+def _cell(position: float) -> int:
+    return math.floor(position + 0.5)  # round() sends halves to even cells, leaving gaps
+
+
 def draw(chart: Chart) -> list[str]:
     x_ticks, y_ticks = chart.ticks()
 
@@ -25,14 +30,14 @@ def draw(chart: Chart) -> list[str]:
     for line in chart.lines:
         corners = [place(*xy) for xy in line.points]
         for (x0, y0), (x1, y1) in pairwise(corners[:1] + corners):
-            steps = max(1, round(max(abs(x1 - x0), abs(y1 - y0))))
+            steps = max(1, math.ceil(max(abs(x1 - x0), abs(y1 - y0))))
             for step in range(steps + 1):
                 along = step / steps
-                grid[round(x0 + (x1 - x0) * along), round(y0 + (y1 - y0) * along)] = line.mark
+                grid[_cell(x0 + (x1 - x0) * along), _cell(y0 + (y1 - y0) * along)] = line.mark
 
     lettered: dict[tuple[int, int], str] = {}
     for index, point in enumerate(chart.points):
-        column, row = (round(cell) for cell in place(point.x, point.y))
+        column, row = map(_cell, place(point.x, point.y))
         while (column, row) in lettered:  # side by side, so that none is hidden
             column += 1
         lettered[column, row] = letter(index)

@@ -1,6 +1,7 @@
 """Numbers that know their unit: rounded for people, whole for JSON."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -105,7 +106,9 @@ def capacity(x: float) -> Quantity:
 
 def bandwidth(x: float) -> Quantity:
     """In GB/s up to 5 TB/s, as datasheets print it."""
-    return Quantity(x, "B/s", f"{digits(x / 1e9)} GB/s") if x < 5e12 else _prefixed(x, "B/s", DECIMAL)
+    return (
+        Quantity(x, "B/s", f"{digits(x / 1e9)} GB/s") if x < 5e12 else _prefixed(x, "B/s", DECIMAL)
+    )
 
 
 def work(x: float) -> Quantity:
@@ -124,6 +127,10 @@ def gigahertz(x: float) -> Quantity:
     return Quantity(x, "Hz", f"{digits(x / 1e9, 4)} GHz")
 
 
-def listed(names: list[str]) -> str:
+def dimensions(sizes: Sequence[int]) -> str:
+    return " x ".join(f"{side:,}" for side in sizes)
+
+
+def listed(names: list[str], last: str = "and") -> str:
     """a, b and c"""
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)

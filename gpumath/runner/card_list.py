@@ -32,4 +32,6 @@ def _check(card: Card) -> Cell:
     if not card.datasheet_tflops:
         return "not given"
     gap = 100 * max(abs(datasheet.miss(card, fmt)) for fmt in card.datasheet_tflops)
-    return units.Quantity(gap, "%", f"{'*' if datasheet.is_circular(card, 'fp16') else ''}{gap:.1f}%")
+    return units.Quantity(
+        gap, "%", f"{'*' if datasheet.is_circular(card, 'fp16') else ''}{gap:.1f}%"
+    )

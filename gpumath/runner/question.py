@@ -72,7 +72,9 @@ class Question:
 
         if near(right):
             return True, ""
-        return False, next((slip for factor, slip in self.slips.items() if near(right * factor)), "")
+        return False, next(
+            (slip for factor, slip in self.slips.items() if near(right * factor)), ""
+        )
 
     def _choice(self, typed: str) -> str:
         word = squash(tidy(typed))

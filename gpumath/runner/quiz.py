@@ -36,6 +36,10 @@ def _ask(question: Question) -> bool | None:
             right, slip = question.mark(typed)
         except GpuMathError as unclear:
             emit(Paragraph(str(unclear)))
-    verdict = {True: "Right:", False: f"Not quite. {slip} The answer:", None: "Skipped. The answer:"}
+    verdict = {
+        True: "Right:",
+        False: f"Not quite. {slip} The answer:",
+        None: "Skipped. The answer:",
+    }
     emit(Paragraph(f"{verdict[right]} {question.key}. {question.working}"))
     return right

@@ -48,5 +48,7 @@ def read_shape(what: str, text: str) -> tuple[int, int, int]:
     sizes = re.split("[xX*\N{MULTIPLICATION SIGN}]", tidy(text))
     if len(sizes) != 3:
         raise GpuMathError(f"{what} takes three sizes, as in 4096x4096x4096; got {text!r}")
-    m, n, k = (read_count(f"{what}'s {name}", size) for name, size in zip("MNK", sizes, strict=True))
+    m, n, k = (
+        read_count(f"{what}'s {name}", size) for name, size in zip("MNK", sizes, strict=True)
+    )
     return m, n, k

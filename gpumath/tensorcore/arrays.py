@@ -84,7 +84,7 @@ def float_matmul(unit: Unit, a: Floats, b: Floats, c: Floats) -> NDArray[Any]:
     *stack, m, n = c.shape
     depth, matrices = a.shape[-1], math.prod(stack)
     a, b = np.broadcast_to(a, (*stack, m, depth)), np.broadcast_to(b, (*stack, depth, n))
-    d = np.empty(c.shape, f"float{unit.output.storage_bits}")
+    d: NDArray[Any] = np.empty(c.shape, f"float{unit.output.storage_bits}")
     if d.size == 0:
         return d
 
@@ -93,7 +93,7 @@ def float_matmul(unit: Unit, a: Floats, b: Floats, c: Floats) -> NDArray[Any]:
     by_inputs = PATCH_INPUTS // max(1, (height + width) * depth)
     together = max(1, min(PATCH_OUTPUTS // (height * width), by_inputs))
     for first in range(0, matrices, together):
-        some = np.unravel_index(np.arange(first, min(first + together, matrices)), stack)
+        some: Any = np.unravel_index(np.arange(first, min(first + together, matrices)), stack)
         for left in range(0, n, width):
             columns = slice(left, left + width)
             b_patch = b[*some, :, columns]
@@ -127,9 +127,14 @@ def result_shape(a: tuple[int, ...], b: tuple[int, ...], c: tuple[int, ...]) -> 
         shape = np.broadcast_shapes(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
     except ValueError:
         raise GpuMathError(f"the leading shapes of a {a} and b {b} do not broadcast") from None
-    if len(c) > len(shape) or any(x not in (1, y) for x, y in zip(c[::-1], shape[::-1], strict=False)):
+    if len(c) > len(shape) or any(
+        x not in (1, y) for x, y in zip(c[::-1], shape[::-1], strict=False)
+    ):
         raise GpuMathError(f"c has shape {c}, which does not broadcast to a @ b's {shape}")
-    if max(map(math.prod, (a, b, shape))) > MOST_ELEMENTS or math.prod(shape) * depth > MOST_PRODUCTS:
+    if (
+        max(map(math.prod, (a, b, shape))) > MOST_ELEMENTS
+        or math.prod(shape) * depth > MOST_PRODUCTS
+    ):
         raise GpuMathError(
             f"{a} @ {b} is past the emulator's limit of {MOST_ELEMENTS:,} elements an array "
             "and 4096^3 products; take a slice of it"

@@ -1,0 +1,93 @@
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpumath import load_specs
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+LECTURES = {int(path.name[:2]): path for path in sorted(ROOT.glob("0*.py"))}
+CARDS = load_specs().CARDS
+
+# Cards far from any real one, on which a sentence that is true only of the A100 shows itself.
+EXTREME_CARDS = """
+def invent(name, **changes):
+    parts = dict(sm=CARDS["a10"].sm, sms=64, clock_mhz=1700, l2_mib=6, dram_gib=24,
+                 dram_gb_s=768, watts=230)
+    return Card(name=name, **parts | changes)
+
+CARDS["plain"] = invent("Only what is required")
+CARDS["tiny"] = invent("Tiny", sms=1, clock_mhz=100, l2_mib=0.125, dram_gib=0.01, dram_gb_s=0.5,
+                       watts=0.5)
+CARDS["huge"] = invent("Huge", sm=CARDS["b200"].sm, sms=100_000, clock_mhz=9000, l2_mib=50_000,
+                       dram_gib=100_000, dram_gb_s=2_000_000, watts=1_000_000)
+CARDS["rich"] = invent("Rich in bandwidth", sms=4, dram_gb_s=50_000)
+CARDS["starved"] = invent("Starved", dram_gb_s=5)
+CARDS["中文"] = invent("国产图形处理器 旗舰版 八十吉字节 高带宽存储器 第二代加强型号")
+CARDS["markup"] = invent("[bold]x[/] <script>a</script> | *b* $1 $2 & `c` \\x1b[31m")
+"""
+EXTREME_KEYS = ["plain", "tiny", "huge", "rich", "starved", "中文", "markup"]
+
+
+def shared(relative):
+    path = SHARED / relative
+    if not path.exists():
+        if os.environ.get("CI"):
+            pytest.fail(f"CI must have ../shared/{relative}")
+        pytest.skip(f"../shared/{relative} is absent")
+    return path
+
+
+def write_specs(folder, extra="", old="", new=""):
+    """The shipped table, edited as a user would edit it."""
+    text = (ROOT / "hw_specs.py").read_text()
+    assert old in text
+    path = folder / "hw_specs.py"
+    path.write_text(text.replace(old, new, 1) + extra, encoding="utf-8")
+    return path
+
+
+def python(*arguments, cwd=ROOT, env=None, **options):
+    """A real process, for what only a process can show."""
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
+        capture_output=True,
+        **{"encoding": "utf-8", **options},
+    )
+
+
+class Output:
+    def __init__(self, status, out, err):
+        self.status, self.out, self.err = status, out, err
+        self.text = " ".join(out.split())  # as if nothing were wrapped
+
+
+@pytest.fixture
+def lecture(capsys, monkeypatch, tmp_path):
+    """Runs a lecture in this process, from a folder of the test's own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+    def run(number, *flags, status=0):
+        monkeypatch.setattr(sys, "argv", [LECTURES[number].name, *map(str, flags)])
+        try:
+            runpy.run_path(str(LECTURES[number]), run_name="__main__")
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        output = Output(code, *capsys.readouterr())
+        assert output.status == status, output.err
+        return output
+
+    return run
+
+
+@pytest.fixture
+def extreme(tmp_path):
+    write_specs(tmp_path, EXTREME_CARDS)
