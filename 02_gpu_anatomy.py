@@ -175,7 +175,8 @@ def peak_from_parts(card: Card) -> None:
         )
     else:
         gap = abs(datasheet.miss(card, "fp16"))
-        check = f"The datasheet says {rate(published)}, and the parts are {percent(gap, 1 if gap < 0.01 else 2)} from it"
+        check = f"The datasheet says {rate(published)}, and the parts are "
+        check += "within 0.1% of it" if gap < 0.001 else f"{percent(gap)} from it"
         if gap > datasheet.TOLERANCE:
             check += f". Something is off: {datasheet.likely_cause(card, 'fp16')}."
         elif datasheet.is_circular(card, "fp16"):
@@ -441,7 +442,8 @@ def generations(cards: list[Card]) -> None:
     if 0.95 < compute / traffic < 1.05:
         balance = "The balance between them has hardly moved."
     else:
-        balance = f"So each byte needs {'more' if compute > traffic else 'less'} reuse to keep the tensor cores busy."
+        reuse = "more" if compute > traffic else "less"
+        balance = f"So each byte needs {reuse} reuse to keep the tensor cores busy."
     lanes = last.sms * last.sm.fp32_lanes / (before.sms * before.sm.fp32_lanes)
     peaks = factors(before, last)["= fp16 peak"]
     print_observations(

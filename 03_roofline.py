@@ -371,10 +371,9 @@ def decode_floor(
 
     if step.bound == "memory":
         largest = "weights" if step.weight_bytes >= step.kv_bytes else "KV cache"
-        verdict = (
-            f"the arithmetic idles {percent(1 - step.compute_seconds / step.floor_seconds)} of "
-        )
-        verdict += f"the time. A faster multiplier would change nothing; fewer bits in the {largest} would."
+        idle = percent(1 - step.compute_seconds / step.floor_seconds)
+        verdict = f"the arithmetic idles {idle} of the time. A faster multiplier would change "
+        verdict += f"nothing; fewer bits in the {largest} would."
     else:
         verdict = "arithmetic is the limit. Fewer bits would save room, but no time."
     too_long = model.max_positions is not None and context > model.max_positions
@@ -395,7 +394,8 @@ def decode_floor(
 def quantization_note(model: Model) -> str:
     if model.quantization is None:
         return ""
-    note = f"Its config says that it is quantised (stored in fewer bits) with {model.quantization.method}"
+    note = "Its config says that it is quantised (stored in fewer bits) with "
+    note += model.quantization.method
     if matching := model.matching_bits():
         stored, read = map(digits, matching)
         note += f", at {digits(model.quantization.packed_bits or 0)} bits for the packed matrices. "
@@ -527,7 +527,8 @@ def batching(
         room = f"Memory is full at a batch of {most:,}" + (
             ", before the ridge" if most < (ridge_at or 0) else ""
         )
-        room += f". That caps this card at {number(serving.step(most).tokens_per_second, 'tokens/s')}, all users together."
+        best = number(serving.step(most).tokens_per_second, "tokens/s")
+        room += f". That caps this card at {best}, all users together."
     else:
         room = "No batch fills the memory, because there is next to no cache to hold."
     print_observations(
@@ -544,11 +545,13 @@ def batching(
 def against_real_runs(specs: ModuleType, card: Card, gemm: Shape, dtype: str) -> None:
     """How near to the floor does real code get?
 
-    A tuned library such as cuBLAS loses time in four ways, and we can estimate each. The few constants below were fitted to published timings, and are the same for every card.
+    A tuned library such as cuBLAS loses time in four ways, and we can estimate each. The few
+    constants below were fitted to published timings, and are the same for every card.
     """
     time = gemm_time(card, *gemm, dtype)
     wanted = number(card.sms * card.peak_clock(dtype) / 1e9 * FITTED.watts_per_sm_ghz, "W")
-    power = f"at {FITTED.watts_per_sm_ghz} W per SM per GHz the chip wants {wanted}, and it has {digits(card.watts)} W"
+    power = f"at {FITTED.watts_per_sm_ghz} W per SM per GHz the chip wants {wanted}, "
+    power += f"and it has {digits(card.watts)} W"
     if time.power_share < 1:
         power += (
             f"; power goes as the clock cubed, so the clock falls to {percent(time.power_share)}"

@@ -54,7 +54,7 @@ def share_of_dram(measured: float, card: Card | None) -> str:
     if card is None:
         return ""
     share = measured / card.dram_bandwidth
-    text = f" That is {percent(share)} of the table's {bandwidth(card.dram_bandwidth)}."
+    text = f" It reaches {percent(share)} of the table's {bandwidth(card.dram_bandwidth)}."
     if share > 1:
         text += (
             " Over 100% means that a cache served part of it, or that the memory is overclocked."
@@ -160,8 +160,8 @@ def roof(cards: dict[str, Card]) -> None:
             + ("." if device.parts else ", or with more cores.")
         ),
         over_theory(gemms, card) if card else "",
-        f"A * marks a GEMM that is timing Python as much as the hardware: even a tiny one takes "
-        f"{seconds(gemms[0].overhead_seconds)} to call."
+        "A * marks a GEMM whose time may be Python's as much as the hardware's: even a tiny one "
+        f"takes {seconds(gemms[0].overhead_seconds)} to call."
         if any(run.is_overhead for run in gemms)
         else "",
     )
@@ -183,8 +183,9 @@ def over_theory(gemms: list[Run], card: Card) -> str:
         )
     if any(gemm_time(card, *run.shape).seconds > run.timing.seconds for run in gemms if run.shape):
         return (
-            "Over 100% of the estimate is no miracle. The estimate is a typical figure that starts "
-            "from DRAM, and these short runs reuse their matrices on a card that is still cool."
+            "Over 100% of the estimate is no miracle: it is a typical figure, not a bound. The "
+            "likely cause is that these short runs reuse their matrices, on a card that is still "
+            "cool."
         )
     return ""
 
@@ -217,12 +218,13 @@ def same_bits(cards: dict[str, Card]) -> None:
         emit(Paragraph(str(problem)))
         return
 
-    others = {each.sm.adders["fp16"].kept_bits: each for each in [*known.values(), own]}
+    others = {each.sm.adders["fp16"].kept_bits: each for each in [*reversed(known.values()), own]}
     predictions = [
         ("float64, rounded once", (a.astype(float) @ b.astype(float)).astype(np.float32))
     ]
     predictions += [
-        (f"emulated {each.name}", tensor_matmul(each, a, b, via="wmma")) for each in others.values()
+        (f"emulated {each.sm.architecture}", tensor_matmul(each, a, b, via="wmma"))
+        for each in others.values()
     ]
     equal = {
         name: int((d.view(np.uint32) == on_gpu.view(np.uint32)).sum()) for name, d in predictions
@@ -233,7 +235,7 @@ def same_bits(cards: dict[str, Card]) -> None:
     emit(Paragraph(f"M x N x K = {dimensions(BITS_SHAPE)}, fp16 into fp32: {m * n:,} results."))
     emit(Table(["Prediction", "Equal bit for bit", "Share"], rows))
 
-    matched = equal[f"emulated {own.name}"]
+    matched = equal[f"emulated {own.sm.architecture}"]
     is_stand_in = own.sm.compute_capability != device.parts.compute_capability
     observe(
         (
