@@ -109,12 +109,13 @@ def the_roof(card: Card, cards: list[Card], dtype: str) -> None:
     """
     peak, dram, ridge = card.peak_flops(dtype), card.dram_bandwidth, card.ridge(dtype)
     print_working([(f"Ridge in {dtype}", f"{rate(peak)} / {bandwidth(dram)}", per_byte(ridge))])
-    reach = decades_around(min(1, ridge / 10), ridge * 2)
-    line = roof("the most that a kernel can reach", peak, dram, reach, "*")
+    left, right = decades_around(min(1, ridge / 10), ridge * 2)
+    lines = [
+        roof("memory-bound", peak, dram, [left, ridge], "*"),
+        roof("compute-bound", peak, dram, [ridge, right], "="),
+    ]
     title = f"The roofline of the {card.name} in {dtype}"
-    print_chart(
-        Chart("roof", title, INTENSITY, SPEED, [line], [Point("ridge", ridge, peak / TERA)])
-    )
+    print_chart(Chart("roof", title, INTENSITY, SPEED, lines, [Point("ridge", ridge, peak / TERA)]))
 
     able = [each for each in cards if each.has(dtype)]
     rows: list[list[Cell]] = [
@@ -470,7 +471,7 @@ def batching(
     experts = ["Experts read"] if model.experts > 1 else []
     print_table(["Batch", *experts, "FLOP/B", "Bound", "Step", "Tokens/s", "Memory", "Fits"], rows)
 
-    sweep = sorted({round(10 ** (power / 8)) for power in range(33)})
+    sweep = sorted({round(10 ** (power / 16)) for power in range(65)})
     curves = {"no context": (fresh, "*"), f"{counted(context, 'token')} of context": (serving, "o")}
     lines = [
         Line(label, [(b, each.step(b).tokens_per_second) for b in sweep], mark)

@@ -33,9 +33,11 @@ class Axis:
         return [i * gap for i in range(first, max(first + 1, math.ceil(high / gap)) + 1)]
 
     def tick_text(self, value: float) -> str:
-        if 1e-3 <= value <= 1e4 or not self.log:
-            return f"{value:,g}" if self.log else f"{value:g}"
-        return f"1e{round(math.log10(value))}"
+        if not self.log:
+            return f"{value:g}"
+        if 1e6 <= value < 1e9:
+            return f"{value / 1e6:g}M"
+        return f"{value:,g}" if 1e-3 <= value < 1e6 else f"1e{round(math.log10(value))}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,213 @@
+"""The spec table against the published figures, and what happens when a user breaks it."""
+
+import json
+from dataclasses import FrozenInstanceError, replace
+from pathlib import Path
+
+import pytest
+from conftest import CARDS, ROOT, python, shared, write_specs
+
+from gpumath import GpuMathError, load_specs, published, tensor_matmul
+from gpumath.arithmetic import datasheet
+from gpumath.specs import find_card, read_specs
+
+KNOWN_RESIDUALS = {("l40s", "fp16_acc16"), ("l40s", "fp16_acc32"), ("l40s", "bf16")}
+KNOWN_RESIDUALS |= {("l40s", "int4"), ("b200", "tf32")}
+MINE = """
+CARDS["mine"] = Card(name="My card", sm=CARDS["a10"].sm, sms=64, clock_mhz=1700,
+                     l2_mib=6, dram_gib=24, dram_gb_s=768, watts=230)
+"""
+LAST_LINE = len((ROOT / "hw_specs.py").read_text().splitlines())
+
+
+def reference(key):
+    cards = json.loads(shared("specs/cards.json").read_text())["cards"]
+    assert {card["id"] for card in cards} == set(CARDS)
+    return next(card for card in cards if card["id"] == key)
+
+
+@pytest.mark.parametrize("key", CARDS)
+def test_parts_reproduce_every_published_peak(key):
+    card = CARDS[key]
+    for name, tera in reference(key)["published_dense_tera_ops_per_s"].items():
+        fmt, _, kind = name.partition("_")
+        derived = (
+            card.vector_flops(fmt) if kind == "vector" else card.tensor_flops(fmt, kind == "acc16")
+        )
+        is_close = derived == pytest.approx(tera * 1e12, rel=0.01)
+        assert is_close != ((key, name) in KNOWN_RESIDUALS), name
+        if kind in ("", "acc32") and (key, name) != ("l40s", "int4"):
+            assert datasheet.published_peak(card, fmt) == tera * 1e12
+    assert datasheet.warnings(card) == []
+
+
+@pytest.mark.parametrize("key", CARDS)
+def test_fields_match_the_sources(key):
+    card, facts = CARDS[key], reference(key)
+    ours = {
+        "name": card.name,
+        "year": card.year,
+        "architecture": card.sm.architecture,
+        "compute_capability": card.sm.compute_capability,
+        "sm_count": card.sms,
+        "boost_clock_mhz": card.clock_mhz,
+        "fp64_lanes_per_sm": card.sm.fp64_lanes,
+        "sparsity_2_4": card.sm.sparsity,
+        "register_file_kib_per_sm": card.sm.registers_kib,
+        "l1_plus_shared_kib_per_sm": card.sm.l1_kib,
+        "max_shared_kib_per_sm": card.sm.shared_kib,
+        "shared_bytes_per_clock_per_sm": card.sm.shared_bytes_per_clock,
+        "l2_read_bytes_per_clock": card.l2_bytes_per_clock,
+        "l2_measured_gb_per_s": card.l2_measured_gb_s,
+        "l3_mib": card.l3_mib,
+        "dram_type": card.dram_type,
+        "dram_marketed_gb": card.dram_gib,
+        "published_dram_gb_per_s": card.dram_gb_s,
+        "pcie_x16_gb_per_s_per_direction": card.pcie_gb_s,
+        "link_gb_per_s_per_direction": card.link_gb_s,
+        "tdp_w": card.watts,
+    }
+    assert ours == {name: facts[name] for name in ours}
+    assert card.l2_mib == (60 if key == "h200" else facts["l2_mib"])  # an H200 reports 60
+    assert card.usable_bytes == (facts["dram_driver_reported_mib"] or card.dram_gib * 1024) * 2**20
+    formats = {name.split("_")[0] for name in facts["tensor_fma_per_core_per_clock"]}
+    assert {name.replace("e2m1", "fp4") for name in card.sm.tensor_fma} == formats
+
+
+@pytest.mark.parametrize("key", CARDS)
+def test_every_back_solved_rate_is_marked(key):
+    solved = (
+        reference(key)["back_solved"].get("tensor_fma_per_core_per_clock", "").partition(":")[0]
+    )
+    for name in filter(None, solved.split(", ")):
+        assert datasheet.is_circular(CARDS[key], name.split("_")[0])
+
+
+def test_energies_and_cpus_match_the_sources():
+    facts, specs = json.loads(shared("specs/energy.json").read_text()), load_specs()
+    first_14 = dict(list(facts["horowitz_45nm"]["energy_pj"].items())[:14])
+    assert first_14 == specs.ENERGY_45NM_PJ
+    assert specs.ENERGY_LABELS.keys() == first_14.keys()
+    assert facts["jouppi_7nm"]["energy_pj"] == specs.ENERGY_7NM_PJ
+    assert [tuple(cpu.values())[:6] for cpu in facts["cpu_trend"]["points"]] == published.CPUS
+
+
+def test_a_card_is_frozen_and_hashable():
+    with pytest.raises(FrozenInstanceError):
+        CARDS["t4"].sms = 1
+    assert len(set(CARDS.values())) == 15
+
+
+def test_a_missing_format_is_never_substituted():
+    with pytest.raises(GpuMathError, match="no bf16. It has fp64, fp32, fp16, int8, int4"):
+        CARDS["t4"].peak_flops("bfloat16")
+
+
+@pytest.mark.parametrize("typed", ["H100-PCIe", "h100 pcie", "H100_PCIE", "h100 pcie 80gb"])
+def test_card_names_as_typed(typed):
+    assert find_card(load_specs(), typed).sms == 114
+
+
+def test_a_new_card_flows_through(lecture, tmp_path):
+    write_specs(tmp_path, MINE)
+    output = lecture(2, "--card", "mine")
+    assert "111.4 TFLOP/s" in output.text  # 4 x 128 x 2 x 64 x 1.7 GHz
+    assert "hw_specs.py in the current folder" in output.text
+    assert "not published" in output.text and "an estimate" in output.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_table_as_editors_save_it(tmp_path, encoding, newline):
+    path = write_specs(tmp_path, MINE.replace("My card", "显卡"))
+    path.write_text(path.read_text("utf-8"), encoding=encoding, newline=newline)
+    assert read_specs(path).CARDS["mine"].name == "显卡"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gbk"])
+def test_other_encodings_are_named(tmp_path, encoding):
+    path = write_specs(tmp_path, MINE.replace("My card", "显卡"))
+    path.write_text(path.read_text("utf-8"), encoding=encoding)
+    with pytest.raises(GpuMathError, match="save it as UTF-8"):
+        read_specs(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("sms=64", 'sms="132"', 2, "sms must be a number, without quotes"),
+        ("sms=64", "sms=0", 2, "sms must be"),
+        ("sms=64", "sms=64.5", 2, "sms must be a whole number"),
+        ("sms=64", "sms=True", 2, "sms must be a number"),
+        ("sms=64", "sms=64 64", 2, "syntax"),
+        ("watts=230", "watts=-230", 3, "watts must be above zero"),
+        ("watts=230", 'watts=float("nan")', 3, "watts must be"),
+        ("watts=230", 'watts=float("inf")', 3, "watts must be"),
+        ("watts=230", "wats=230", 3, "unknown keyword 'wats'. Nearest: watts"),
+        (", watts=230", "", 2, "also needs 'watts'"),
+        ("clock_mhz=1700", "clock_mhz=1.7", 2, "clock_mhz=1.7 looks like GHz; write 1700"),
+        ("clock_mhz=1700", "clock_mhz=1_700_000", 2, "write it in MHz"),
+        ("dram_gb_s=768", "dram_gb_s=768e9", 3, "dram_gb_s must be"),
+        ('CARDS["a10"].sm', 'CARDS["a10"]', 2, "sm must be an SM design"),
+        ('CARDS["a10"]', 'CARDS["a11"]', 2, "no entry 'a11'"),
+        ('CARDS["a10"].sm', "AMPEER", 2, "AMPEER"),
+        ("watts=230", 'watts=230, datasheet_tflops={"fp61": 1}', 3, "unknown format 'fp61'"),
+        ("watts=230", 'watts=230, datasheet_tflops={"fp8": 1}', 3, "sm lacks"),
+        ("watts=230", "watts=230, datasheet_tflops=111", 3, "datasheet_tflops must be a table"),
+        ("watts=230)", "watts=230),", 2, "a comma after"),
+    ],
+)
+def test_a_broken_card_is_located(lecture, tmp_path, old, new, line, words):
+    path = write_specs(tmp_path, MINE.replace(old, new))
+    before = path.read_bytes()
+    output = lecture(2, status=2)
+    assert f"hw_specs.py, line {LAST_LINE + line}: " in output.err
+    assert words in output.err
+    assert output.out == "" and len(output.err.splitlines()) == 1
+    assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ("del ENERGY_45NM_PJ", "a table named ENERGY_45NM_PJ"),
+        ("del CARDS", "a table named CARDS"),
+        ('del ENERGY_45NM_PJ["instr_total"]', "lost 'instr_total'"),
+        ('del CARDS["a100"]', "Choose one with --card"),
+        ('ENERGY_45NM_PJ["fp16_add"] = 0', f"line {LAST_LINE + 1}: ENERGY_45NM_PJ['fp16_add']"),
+    ],
+)
+def test_a_broken_table_is_named(lecture, tmp_path, edit, words):
+    write_specs(tmp_path, edit)
+    assert words in lecture(1, status=2).err
+
+
+def test_lectures_survive_a_table_of_one_card(lecture, tmp_path):
+    write_specs(tmp_path, 'CARDS = {"mi300x": CARDS["mi300x"]}')
+    for number in (1, 2, 3, 4):
+        assert "What to remember" in lecture(number, "--card", "mi300x").text
+        assert "Q6." in lecture(number, "--card", "mi300x", "--quiz").text
+
+
+@pytest.mark.parametrize(("tera", "cause"), [(222, "sparse"), (120, "another clock, about 1831")])
+def test_a_missed_datasheet_warns_and_goes_on(lecture, tmp_path, tera, cause):
+    write_specs(tmp_path, MINE.replace("230", f'230, datasheet_tflops={{"FP16": {tera}}}'))
+    output = lecture(2, "--card", "mine")
+    assert cause in output.err and cause in output.text and "What to remember" in output.text
+
+
+def test_a_stale_driver_figure_does_not_outlive_an_edit():
+    assert replace(CARDS["t4"], dram_gib=32).usable_bytes == 32 * 2**30
+
+
+def test_the_first_table_format_still_opens():
+    specs = read_specs(Path(__file__).with_name("hw_specs_format_1.txt"))
+    card = specs.CARDS["kept"]
+    assert card.peak_flops("fp16") == 2 * 100 * 2 * 10 * 900e6
+    assert tensor_matmul(card, [1, 2], [3, 4]) == 11
+
+
+def test_the_table_alone_prints_nothing_and_numpy_stays_out():
+    assert (python("hw_specs.py").stdout, python("hw_specs.py").returncode) == ("", 0)
+    probe = "import sys, gpumath; gpumath.load_specs(); gpumath.round_to(0.1, 'fp16')"
+    assert python("-c", f"{probe}; sys.exit('numpy' in sys.modules)").returncode == 0

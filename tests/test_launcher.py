@@ -1,0 +1,140 @@
+"""The gpumath command, from a checkout, a wheel and a git URL."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, python, write_specs
+
+
+def gpumath(*arguments, cwd):
+    return python("-m", "gpumath", *arguments, cwd=cwd)
+
+
+def test_bare_it_lists_the_lectures(tmp_path):
+    assert "3  roofline" in gpumath(cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("name", ["3", "03", "roofline", "Roofline", "03_roofline.py"])
+def test_ways_to_name_a_lecture(tmp_path, name):
+    shown = gpumath(name, "--demo", 1, "--card", "h100", cwd=tmp_path).stdout
+    assert "Lecture 3" in shown and "H100 SXM5 80GB, from the bundled" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("rooflin3", "Nearest: 03_roofline"),
+        ("9", "unknown lecture"),
+        ("--card t4", "name the lecture"),
+        ("init a b", "one folder"),
+    ],
+)
+def test_mistakes(tmp_path, arguments, words):
+    done = gpumath(*arguments.split(), cwd=tmp_path)
+    assert done.returncode == 2 and words in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "hw_specs.py").write_text("mine")
+    assert "kept" in gpumath("init", tmp_path, cwd=ROOT).stdout
+    assert (tmp_path / "hw_specs.py").read_text() == "mine"
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("*.py")}
+    assert gpumath("init", tmp_path / "hw_specs.py", cwd=ROOT).returncode == 2
+
+
+def test_the_current_folder_comes_first(tmp_path):
+    write_specs(tmp_path, old="sms=40,", new="sms=41,")
+    for name in ("05_mine.py", "02_zoo.py"):
+        (tmp_path / name).write_text(
+            "import console, hw_specs\nconsole.print_header(hw_specs.CARDS['t4'].sms)"
+        )
+    assert (
+        gpumath("5", cwd=tmp_path).stdout.split()[0]
+        == gpumath("2", cwd=tmp_path).stdout.split()[0]
+        == "41"
+    )
+    assert "41 SMs" in python(ROOT / "02_gpu_anatomy.py", "--card", "t4", cwd=tmp_path).stdout
+
+
+def test_a_copied_lecture_uses_the_table_beside_it(tmp_path):
+    gpumath("init", "course", cwd=tmp_path)
+    write_specs(tmp_path / "course", old="sms=40,", new="sms=41,")
+    shown = python("course/02_gpu_anatomy.py", "--card", "t4", cwd=tmp_path).stdout
+    assert "41 SMs" in shown and "beside the script" in shown
+
+
+def test_every_script_is_packaged():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    included = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    assert included == {path.name: f"gpumath/course/{path.name}" for path in ROOT.glob("*.py")}
+
+
+def run(*command, cwd):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git", "editable"])
+def test_an_install_runs_from_an_empty_folder(tmp_path, kind):
+    source, empty, place = tmp_path / "source", tmp_path / "empty", tmp_path / "env"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    empty.mkdir()
+    venv.create(place)
+    paths = sysconfig.get_paths("venv", {"base": place, "platbase": place})
+    # Borrow this environment's libraries. Its own .pth files, and so its gpumath, are not read.
+    Path(paths["purelib"], "zz_borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    interpreter, command = Path(paths["scripts"], "python"), Path(paths["scripts"], "gpumath")
+
+    target = ["-e", source]
+    if kind == "wheel":
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "wheel",
+            "--no-deps",
+            "--no-build-isolation",
+            source,
+            cwd=tmp_path,
+        )
+        target = list(tmp_path.glob("*.whl"))
+    if kind == "git":
+        git = [
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ]
+        for step in ("init", "add .", "commit -m all"):
+            run(*git, *step.split(), cwd=source)
+        target = [f"git+{source.as_uri()}"]
+    pip = [
+        interpreter,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--ignore-installed",
+    ]
+    run(*pip, *target, cwd=empty)
+
+    assert not Path(paths["purelib"], "console.py").exists()
+    for number in "1234":
+        assert "What to remember" in run(command, number, cwd=empty)
+    assert "<style>" in run(command, "2", "--demo", "1", "--format", "html", cwd=empty)
+    if kind != "editable":
+        run(command, "init", ".", cwd=empty)
+    table = (source if kind == "editable" else empty) / "hw_specs.py"
+    table.write_text(table.read_text().replace("sms=108", "sms=107"))
+    assert "107 SMs" in run(command, "2", cwd=empty)

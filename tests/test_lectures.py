@@ -1,0 +1,201 @@
+"""Every lecture on every card, and the command line that they share."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python, write_specs
+from rich.cells import cell_len
+
+
+def assert_clean(output):
+    assert output.err == ""
+    assert [line for line in output.out.splitlines() if cell_len(line) > 80] == []
+    assert not re.search(r"\bNone\b|\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out)
+
+
+@pytest.mark.parametrize("key", [*CARDS, *EXTREME_KEYS])
+@pytest.mark.parametrize("number", LECTURES)
+def test_every_lecture_on_every_card(lecture, extreme, number, key):
+    output = lecture(number, "--card", key)
+    assert_clean(output)
+    assert "What to remember" in output.text
+    assert output.out.isascii() or key == "中文"
+    sheet = lecture(number, "--card", key, "--quiz")
+    assert_clean(sheet)
+    assert sheet.text.index("Q6.") < sheet.text.index("Answer key") < sheet.text.index("A6.")
+    for section in json.loads(lecture(number, "--card", key, "--format", "json").out)["sections"][
+        1:7
+    ]:
+        lists = [block["items"] for block in section["blocks"] if block["type"] == "list"]
+        assert all(2 <= len(items) <= 4 for items in lists), section["title"]
+
+
+@pytest.mark.parametrize("key", ["t4", "h100", "b200", "rtx5090", "mi300x"])
+@pytest.mark.parametrize("number", [3, 4])
+def test_every_format_that_a_card_has(lecture, number, key):
+    for fmt in CARDS[key].formats:
+        assert_clean(lecture(number, "--card", key, "--dtype", fmt))
+
+
+@pytest.mark.parametrize(
+    ("number", "key", "said", "not_said"),
+    [
+        (1, "rich", "memory is generous", "much the same reuse"),
+        (1, "rich", "a batch saves nothing", "one user pays"),
+        (1, "starved", "memory is scarce", "The saving stops"),
+        (2, "rich", "DRAM is not the slow level", "gains by reusing"),
+        (2, "huge", "could keep them on the chip", "cannot live on the chip"),
+        (2, "tiny", "does not fit at all", "would time L2"),
+        (3, "rich", "even an add is limited by the lanes", "waiting for DRAM"),
+        (3, "rich", "arithmetic is the limit", "arithmetic idles"),
+        (3, "starved", "still short of the ridge", "only the arithmetic is left"),
+        (3, "tiny", "Not even one sequence fits", "so they fit"),
+        (4, "tiny", "goes from 64 to 81 waves", "still needs"),
+        (4, "mi300x", "we skip this demo", "fill_fragment"),
+        (4, "rtx5090", "shown in its place is that of the", "we skip this demo"),
+    ],
+)
+def test_verdicts_flip(lecture, extreme, number, key, said, not_said):
+    text, usual = lecture(number, "--card", key).text, lecture(number).text
+    assert said in text and said not in usual
+    assert not_said not in text
+
+
+def test_energies_can_be_edited(lecture, tmp_path):
+    write_specs(tmp_path, "ENERGY_45NM_PJ.update(dram_read64_low=3.7, dram_read64_high=7.4)")
+    text = lecture(1, "--demo", 1).text
+    assert "1-2 such multiplies" in text and "close to free" not in text
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "3 --gemm 1000000000x1000000000x1000000000 --batch 1e9 --context 1_000_000_000",
+        "3 --gemm 1x1x1 --context 0 --weight-bits 4.5 --kv-bits 8",
+        "3 --model deepseek-v3 --batch 64",
+        "3 --model gpt2 --context 1",
+        "1 --model mixtral-8x7b --weight-bits 4.25",
+        "4 --gemm 1000000000x1000000000x1000000000",
+        "4 --gemm 1x1x1 --value -1e-300",
+        "4 --value 0 --demo 1",
+        "4 --value 1.7e308 --demo 1",
+        "4 --value 1/3 --demo 1",
+        "2 --list-cards",
+        "2 --list",
+        "2 " + " ".join(f"--card {key}" for key in CARDS),
+    ],
+)
+def test_the_edges_of_the_flags(lecture, flags):
+    number, *rest = flags.split()
+    assert_clean(lecture(int(number), *rest))
+
+
+@pytest.mark.parametrize(
+    "typed", ["4,096x4,096x512", "4_096X4096*512", "4096×4096×512", "４０９６ x 4096 x 5.12e2"]
+)
+def test_numbers_as_people_type_them(lecture, typed):
+    assert (
+        lecture(3, "--demo", 6, "--gemm", typed).out
+        == lecture(3, "--demo", 6, "--gemm", "4096x4096x512").out
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("2 --card a1000", "Nearest: a100"),
+        ("3 --model lama-2-7b", "Nearest: Llama-2-7B"),
+        ("3 --dtype fp61", "Nearest: fp"),
+        ("3 --card t4 --dtype bf16", "has no bf16. It has fp64, fp32, fp16"),
+        ("4 --card t4 --dtype bf16", "has no bf16"),
+        ("2 --format pdf", "terminal, markdown, json, html"),
+        ("2 --demo 7", "from 1 to 6"),
+        ("2 --demo 0", "from 1 to 6"),
+        ("2 --gemm 1x1x1", "--help lists"),
+        ("2 --quiz --measure", "leave out"),
+        ("3 --gemm 4096x4096", "three sizes"),
+        ("3 --gemm 0x1x1", "M must be from 1"),
+        ("3 --gemm 1x1x1000000001", "1,000,000,000"),
+        ("3 --batch -1", "--batch must be from 1"),
+        ("3 --batch 2.5", "whole number"),
+        ("3 --context 4.096", "without the dot"),
+        ("3 --weight-bits 4,5", "decimal point"),
+        ("3 --weight-bits nan", "must be a number"),
+        ("4 --value 1e999", "fp64"),
+        ("4 --value 0,125", "decimal point"),
+        ("4 --value 1/0", "finite"),
+    ],
+)
+def test_mistakes(lecture, flags, words):
+    number, *rest = flags.split()
+    output = lecture(int(number), *rest, status=2)
+    assert words in output.err and len(output.err.splitlines()) == 1 and output.out == ""
+
+
+@pytest.mark.parametrize("flags", ["--demo 1 3 4", "--demo 4,3 --demo 1", "--demo 1,3-4"])
+def test_choosing_demos(lecture, flags):
+    page = json.loads(lecture(2, "--format", "json", *flags.split()).out)
+    assert [section["demo"] for section in page["sections"]] == [0, 1, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("typed", "compared"),
+    [
+        ("", "t4 a100 h100"),
+        ("v100", "v100 t4 a100 h100"),
+        ("h100", "t4 a100 h100"),
+        ("l4 t4", "l4 t4"),
+    ],
+)
+def test_choosing_cards(lecture, typed, compared):
+    flags = [f"--card={key}" for key in typed.split()]
+    opening, demo = json.loads(lecture(2, "--demo", 6, "--format", "json", *flags).out)["sections"]
+    assert demo["blocks"][1]["headers"][1:] == [CARDS[key].name for key in compared.split()]
+    assert CARDS[(typed or "a100").split()[0]].name in opening["blocks"][0]["text"]
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_the_same_bytes_each_time(number):
+    first, second = (python(LECTURES[number], env={"PYTHONHASHSEED": seed}) for seed in "12")
+    assert first.returncode == 0 and first.stdout == second.stdout != ""
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_heavy_libraries_stay_unimported(number):
+    imports = python("-X", "importtime", LECTURES[number]).stderr
+    assert "rich.console" in imports and not re.search("numpy|tabulate|matplotlib", imports)
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp1252", "ascii"])
+def test_old_code_pages(tmp_path, extreme, encoding):
+    done = python(
+        LECTURES[2],
+        "--card",
+        "中文",
+        cwd=tmp_path,
+        env={"PYTHONIOENCODING": encoding},
+        encoding=encoding,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert ("国产" in done.stdout) == (encoding == "gbk")
+
+
+@pytest.mark.parametrize("output_format", ["terminal", "json"])
+def test_a_closed_pipe_ends_quietly(output_format):
+    command = [sys.executable, LECTURES[3], "--format", output_format]
+    with subprocess.Popen(
+        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(
+    ("raised", "status", "traceback"), [("KeyboardInterrupt", 130, False), ("IndexError", 1, True)]
+)
+def test_ctrl_c_is_quiet_and_a_bug_is_not(raised, status, traceback):
+    done = python("-c", f"from console import run\ndef demo(): raise {raised}\nrun('T', [demo])")
+    assert (done.returncode, "Traceback" in done.stderr) == (status, traceback)

@@ -1,0 +1,193 @@
+"""The counting and the logic of --measure. Nothing here asserts on a real time."""
+
+import json
+import sys
+import tracemalloc
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from conftest import CARDS, write_specs
+
+from gpumath import load_specs, tensor_matmul
+from gpumath.measure import device, identify, report, sweeps, timing
+from gpumath.measure.device import Cpu, GpuParts
+
+# The first is as the device reported itself; the others follow from their datasheets.
+H100 = GpuParts("NVIDIA H100 80GB HBM3", "9.0", 132, 1980, 50, 81079, 3352.3, 700)
+H200 = replace(H100, name="NVIDIA H200", l2_mib=60, memory_mib=143156, dram_gb_s=4814)
+T4 = GpuParts("Tesla T4", "7.5", 40, 1590, 4, 15102, 320.1, 70)
+A100_40 = GpuParts("NVIDIA A100-SXM4-40GB", "8.0", 108, 1410, 40, 40441, 1555.2, 400)
+
+
+class SmallCpu(Cpu):
+    def free_bytes(self):
+        return 2**26
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    monkeypatch.setattr(timing, "SAMPLE_SECONDS", 1e-9)
+    monkeypatch.setattr(report, "find_device", lambda: SmallCpu("there is no GPU"))
+
+
+@pytest.fixture
+def pretend_h100(monkeypatch):
+    """The CPU under an H100's name, with every operation taking one made-up microsecond."""
+    gpu = SmallCpu()
+    gpu.parts, gpu.name = H100, "the H100"
+    monkeypatch.setattr(report, "find_device", lambda: gpu)
+    monkeypatch.setattr(sweeps, "time_operation", lambda *_, **__: timing.Timing(1e-6, 0.1))
+    return gpu
+
+
+def test_timing_warms_up_synchronises_and_takes_the_median(monkeypatch):
+    class Asynchronous(Cpu):
+        now = queued = 0.0
+
+        def synchronise(self):
+            self.now, self.queued = self.now + self.queued, 0.0
+
+    gpu, costs = Asynchronous(), iter([9.0, 0.1, 0.1, 0.1, 0.3, 0.1, 0.1, 0.08, 0.1])
+
+    def launch():
+        gpu.queued += next(costs)
+
+    monkeypatch.setattr(timing, "perf_counter", lambda: gpu.now)
+    found = timing.time_operation(gpu, launch)
+    assert (found.seconds, found.spread) == pytest.approx((0.1, 2.2))
+
+
+def test_sweeps_count_what_they_touch_and_allocate_nothing_while_timed(monkeypatch):
+    calls = []
+
+    def spy(_, operation, record=False):
+        operation()
+        before = tracemalloc.get_traced_memory()[0]
+        tracemalloc.reset_peak()
+        operation()
+        assert tracemalloc.get_traced_memory()[1] - before < 4096
+        assert before < SmallCpu().free_bytes() / 4 and operation.args[0].all()
+        calls.append(
+            (
+                [x.shape for x in operation.args],
+                sum(x.nbytes for x in [*operation.args, operation.keywords["out"]]),
+            )
+        )
+        return timing.Timing(1, 0)
+
+    monkeypatch.setattr(sweeps, "time_operation", spy)
+    tracemalloc.start()
+    try:
+        runs = sweeps.stream_sweep(SmallCpu())
+        assert [run.bytes for run in runs] == [touched for _, touched in calls[1:]]
+        calls.clear()
+        runs = sweeps.gemm_sweep(SmallCpu())
+    finally:
+        tracemalloc.stop()
+    assert len(runs) >= 4
+    for run, (((m, k), (_, n)), touched) in zip(runs, calls[1:], strict=True):
+        assert (run.flops, run.bytes) == (2 * m * n * k, touched)
+
+
+def test_a_slow_machine_stops_early(monkeypatch):
+    monkeypatch.setattr(sweeps, "time_operation", lambda *_: timing.Timing(10, 0))
+    assert len(sweeps.gemm_sweep(SmallCpu())) == 1
+
+
+@pytest.mark.parametrize(
+    ("number", "words"), [(2, "settle at"), (3, "the ridge is at"), (4, "needs an NVIDIA GPU")]
+)
+def test_measured_demos_are_appended(lecture, quick, number, words):
+    plain, measured = (
+        json.loads(lecture(number, "--format=json", *flag).out) for flag in ([], ["--measure"])
+    )
+    appended = measured["sections"].pop(7)
+    assert measured == plain
+    assert words in str(appended) and "there is no GPU" in str(appended)
+
+
+def test_shares_over_100_percent_are_flagged(lecture, pretend_h100):
+    assert "Over 100% means that a cache" in lecture(2, "--demo", 7, "--measure").text
+    text = lecture(3, "--demo", 7, "--measure").text
+    assert "table's H100 SXM5" in text and "over 100% of the peak" in text
+
+
+@pytest.mark.parametrize(
+    ("behaves_as", "words"), [("h100", "All 12,288 results"), ("t4", "results differ")]
+)
+def test_bits_are_compared(lecture, pretend_h100, monkeypatch, behaves_as, words):
+    monkeypatch.setattr(
+        report, "run_kernel", lambda _, a, b: tensor_matmul(CARDS[behaves_as], a, b)
+    )
+    assert words in lecture(4, "--demo", 7, "--measure").text
+
+
+def test_a_broken_cupy_is_reported(monkeypatch, tmp_path):
+    (tmp_path / "cupy.py").write_text("raise ImportError('libcudart is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    found = device.find_device()
+    assert found.xp is np and "does not work (ImportError: libcudart is missing)" in found.note
+
+
+def test_parts_are_read_without_the_properties_that_cuda_13_dropped(monkeypatch):
+    properties = {
+        "name": b"NVIDIA H100 80GB HBM3",
+        "major": 9,
+        "minor": 0,
+        "multiProcessorCount": 132,
+    }
+    properties |= {"l2CacheSize": 52428800, "totalGlobalMem": 85017493504}
+    attributes = {"ClockRate": 1980000, "MemoryClockRate": 2619000, "GlobalMemoryBusWidth": 5120}
+    cuda = SimpleNamespace(
+        Device=lambda: SimpleNamespace(id=0, attributes=attributes, pci_bus_id=""),
+        runtime=SimpleNamespace(getDeviceProperties=lambda _: properties),
+    )
+    monkeypatch.setattr(device, "_board_watts", lambda _: 700)
+    assert vars(device.read_parts(SimpleNamespace(cuda=cuda))) == pytest.approx(
+        vars(H100), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("parts", "key"),
+    [
+        (H100, "h100"),
+        (replace(H100, name="Some GPU"), "h100"),
+        (H200, "h200"),
+        (T4, "t4"),
+        (replace(H100, name="NVIDIA H100 PCIe", sms=114, dram_gb_s=2039, watts=350), "h100-pcie"),
+        (replace(H100, name="NVIDIA H100 NVL", memory_mib=95830, dram_gb_s=3938, watts=400), None),
+        (replace(A100_40, name="NVIDIA A100-PCIE-40GB", watts=250), "a100-pcie"),
+        (A100_40, None),
+        (replace(A100_40, watts=None), None),
+        (
+            replace(
+                A100_40, name="NVIDIA A100 80GB PCIe", memory_mib=81050, dram_gb_s=1935, watts=None
+            ),
+            None,
+        ),
+    ],
+)
+def test_devices_are_matched_on_their_parts(parts, key):
+    assert identify.matching_card(parts, CARDS) == CARDS.get(key)
+
+
+@pytest.mark.parametrize(
+    ("parts", "like", "to_look_up"),
+    [
+        (A100_40, "a100", 1),
+        (GpuParts("NVIDIA GeForce RTX 4070", "8.9", 46, 2475, 36, 12000, 504, None), "rtx4090", 2),
+        (GpuParts('New "GPU"', "13.0", 200, 2000, 128, 200_000, 9000, 900), "rtx5090", 2),
+    ],
+)
+def test_the_printed_entry_can_be_pasted(parts, like, to_look_up, tmp_path, monkeypatch):
+    entry = identify.card_entry(parts, CARDS)
+    write_specs(tmp_path, entry)
+    monkeypatch.chdir(tmp_path)
+    card = list(load_specs().CARDS.values())[15]
+    assert (card.name, card.sms, card.sm) == (parts.name, parts.sms, CARDS[like].sm)
+    assert entry.count("LOOK UP") == to_look_up
+    assert max(map(len, entry.splitlines())) <= 78

@@ -1,0 +1,110 @@
+"""Seeded properties of the roofline, tiling and GEMM arithmetic, and its score on real timings."""
+
+import csv
+import random
+from dataclasses import replace
+
+import fit_gemm
+import numpy as np
+import pytest
+from conftest import CARDS, shared
+
+from gpumath import GpuMathError, gemm_time, published
+from gpumath.arithmetic.gemm import FITTED, TYPICAL_ERROR
+from gpumath.arithmetic.roofline import Kernel, roof_outline
+from gpumath.arithmetic.tiling import pad, tile_count, tile_intensity, wave_count
+
+
+def test_the_roof_is_the_lower_of_two_limits():
+    draw = random.Random(0)
+    for _ in range(500):
+        flops, traffic, peak, slope = (10 ** draw.uniform(0, 15) for _ in range(4))
+        kernel = Kernel(flops, traffic, peak, slope)
+        assert kernel.rate * kernel.floor_seconds == pytest.approx(flops)
+        assert (kernel.bound == "memory") == (flops / traffic < peak / slope)
+        for x, y in roof_outline(peak, slope, 1e-3, 1e3):
+            assert y <= peak and y <= slope * x and y in (peak, slope * x)
+
+
+def test_tiles_and_waves_by_counting():
+    draw = random.Random(1)
+    for _ in range(300):
+        m, n, rows, columns, sms = (draw.randint(1, 40) for _ in range(5))
+        touched = {(i // rows, j // columns) for i in range(m) for j in range(n)}
+        assert tile_count(m, n, (rows, columns)) == len(touched)
+        assert wave_count(len(touched), sms) == len(range(0, len(touched), sms))
+        assert pad(m, rows) % rows == 0 and 0 <= pad(m, rows) - m < rows
+    assert tile_intensity((128, 128), 2) == 64
+
+
+def test_the_floor_by_hand():
+    assert gemm_time(CARDS["a100"], 4096, 4096, 4096).floor_seconds == pytest.approx(
+        440.7e-6, rel=1e-3
+    )
+    assert gemm_time(CARDS["t4"], 1, 1000, 1000).floor_seconds == pytest.approx(2_004_000 / 320e9)
+
+
+def test_each_step_only_adds_time_and_a_better_card_is_no_slower():
+    draw = random.Random(2)
+    for _ in range(400):
+        card = draw.choice(list(CARDS.values()))
+        shape, dtype = (
+            [round(10 ** draw.uniform(0, draw.choice([4, 9]))) for _ in "mnk"],
+            draw.choice(card.formats),
+        )
+        time = gemm_time(card, *shape, dtype)
+        assert time.floor_seconds < time.sustained_seconds <= time.powered_seconds
+        assert time.powered_seconds <= time.tiled_seconds * (1 + 1e-12)
+        assert time.tiled_seconds <= time.seconds
+        better = replace(card, dram_gb_s=2 * card.dram_gb_s, watts=2 * card.watts)
+        assert gemm_time(better, *shape, dtype).seconds <= time.seconds
+        assert gemm_time(replace(card, name="x"), *shape, dtype).seconds == time.seconds
+
+
+def test_the_estimate_says_where_it_was_not_checked():
+    assert gemm_time(CARDS["h100"], 9, 9, 9, "bf16").caveat is None
+    assert "e4m3" in gemm_time(CARDS["h100"], 9, 9, 9, "fp8").caveat
+    assert "not an NVIDIA" in gemm_time(CARDS["mi300x"], 9, 9, 9).caveat
+
+
+@pytest.mark.parametrize("size", [0, -1, 1.5, "8", 10**9 + 1, float("nan")])
+def test_bad_sizes(size):
+    with pytest.raises(GpuMathError, match="n must be"):
+        gemm_time(CARDS["t4"], 8, size, 8)
+
+
+def test_numpy_sizes_do_not_overflow():
+    assert gemm_time(CARDS["t4"], *np.array([10**9] * 3, np.int32)).flops == 2 * 10**27
+
+
+def test_accuracy_with_each_card_left_out():
+    shared("timings/gemm.csv")
+    timings = [row for row in fit_gemm.read_timings() if row.dtype != "fp32"]
+    errors = []
+    for card in dict.fromkeys(row.card for row in timings):
+        constants = fit_gemm.fit([row for row in timings if row.card != card], rounds=6)
+        errors += list(abs(fit_gemm.ratios([r for r in timings if r.card == card], constants) - 1))
+    median, ninetieth = np.percentile(errors, [50, 90])
+    assert len(errors) == 1860 and median <= 0.11 and ninetieth <= 0.35
+    assert (median, ninetieth) == pytest.approx(TYPICAL_ERROR, abs=0.01)
+    assert np.median(abs(fit_gemm.ratios(timings, FITTED) - 1)) <= median
+    assert len(FITTED) + 1 <= 8  # the power law's cube counts as one
+
+
+def test_quoted_measurements_are_in_the_sources():
+    def rows(name):
+        return list(csv.DictReader(shared(f"timings/{name}.csv").read_text().splitlines()))
+
+    sweep = [
+        r for r in rows("bandwidth") if (r["card"], r["test"]) == ("A100-80GB", "spread_buffer")
+    ]
+    assert set(published.A100_READ_SWEEP) <= {
+        (int(r["working_set_bytes"]), float(r["gb_per_s"])) for r in sweep
+    }
+    timed = {(t.card.name, t.dtype, t.shape, t.seconds) for t in fit_gemm.read_timings()}
+    assert {(CARDS[key].name, *rest) for key, *rest in published.GEMMS} <= timed
+    decodes = {
+        (fit_gemm.KEYS.get(r["card"]), float(r["weight_bytes_per_token"]), float(r["tokens_per_s"]))
+        for r in rows("decode")
+    }
+    assert {(key, weights, speed) for key, _, weights, speed in published.DECODES} <= decodes
