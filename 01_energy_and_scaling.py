@@ -37,8 +37,10 @@ from gpumath.output.units import (
     size,
     span,
     times,
+    when,
 )
 from gpumath.published import CPUS
+from gpumath.runner.notes import quantization_note
 
 Energies = dict[str, float]  # picojoules, by operation
 
@@ -122,9 +124,9 @@ def operation_costs(specs: ModuleType) -> None:
         [
             f"Fetch two fp32 numbers from DRAM and multiply them, and the fetch costs as much as "
             f"{span(bare(low, ''), bare(high, ''))} such multiplies."
-            + (" The arithmetic is close to free; the journey is the bill." if low > 10 else ""),
+            + when(low > 10, " The arithmetic is close to free; the journey is the bill."),
             f"The same 8 bytes cost {times(larger_sram)} as much from 1 MB of SRAM as from 8 KB."
-            + (" A larger memory has longer wires to charge." if larger_sram > 1 else ""),
+            + when(larger_sram > 1, " A larger memory has longer wires to charge."),
             f"A 32-bit integer multiply costs {times(pj['int32_mult'] / pj['int8_mult'])} an "
             "8-bit one. A multiplier pairs every bit with every bit, so 4x the width is about 16x "
             "the circuit. That is the case for narrow numbers.",
@@ -171,8 +173,8 @@ def break_even(specs: ModuleType, card: Card) -> None:
 
     ridge = card.ridge("fp16")
     if dram / 4 <= ridge <= dram * 4:
-        verdict = "Energy and time ask for much the same reuse, though one figure is for an old "
-        verdict += "process and the other comes from a datasheet."
+        verdict = "So in fp16, energy and time ask for much the same reuse. Other formats need "
+        verdict += "not agree: break-even is for an old process, and the ridge for this card."
     elif ridge < dram:
         verdict = "Its memory is generous: a program can keep the arithmetic busy while spending "
         verdict += "most of its joules on DRAM."
@@ -241,8 +243,8 @@ def amortising(specs: ModuleType) -> None:
     An instruction must be fetched, decoded and scheduled, however little it does. The cure is to
     make it do more. A fused multiply-add (FMA) does 2 FLOP. A lane is a circuit that does one
     FMA at a time, and a CPU's vector (SIMD) instruction drives several. A GPU gives each
-    instruction to a warp, a group of 32 threads. And a tensor core multiplies two small matrices
-    on one instruction.
+    instruction to a warp: 32 threads, or copies of your program, each with its own data. And
+    a tensor core multiplies two small matrices on one instruction.
     """
     pj: Energies = specs.ENERGY_45NM_PJ
     useful, overhead = per_flop(pj, "fp16"), pj["instr_total"]
@@ -335,7 +337,8 @@ def today(
     DRAM. HBM is DRAM stacked right beside the chip, on much shorter wires.
     """
     old, new = specs.ENERGY_45NM_PJ, specs.ENERGY_7NM_PJ
-    shown = ["int8_mult", "fp16_mult", "fp32_mult", "sram_8KB_read64", "sram_1MB_read64"]
+    arithmetic = ["int8_add", "int32_mult", "fp16_mult", "fp32_mult"]
+    shown = [*arithmetic, "sram_8KB_read64", "sram_1MB_read64"]
     pairs = [(specs.ENERGY_LABELS[key], old[key], new[key]) for key in shown]
     pairs.append(("DDR read", old["dram_read64_low"], new["ddr_read64"]))
     rows: list[list[Cell]] = [
@@ -359,11 +362,13 @@ def today(
     steps = [decode_step(card, model, batch, weight_bits=weight_bits) for batch in batches]
     costs = [joules_per_token(card, model, batch, weight_bits) for batch in batches]
     print_text(
-        f"A language model writes one token (a word, or part of one) per step. For one user, each "
-        f"step of {model.name} reads {size(steps[0].weight_bytes)} of {weight_bits}-bit weights. A "
-        f"batch of users shares the reading. With this card at its full {digits(card.watts)} W, "
-        "and each step as short as lecture 3 will show it can be:"
+        "A language model writes one token (a word, or part of one) per step. For one user, each "
+        f"step of {model.name} reads {size(steps[0].weight_bytes)} of {weight_bits}-bit weights. "
+        f"A batch of users shares the reading. With this card at its full {digits(card.watts)} W, "
+        "and counting only the weights (lecture 3 adds each user's conversation, which cuts the "
+        "saving):"
     )
+    print_text(quantization_note(model))
     print_table(
         ["Batch", "Step", "Limited by", "Energy per token"],
         [
@@ -372,7 +377,7 @@ def today(
         ],
     )
 
-    gains = [old[key] / new[key] for key in old if key.endswith(("_add", "_mult")) and key in new]
+    gains = [old[key] / new[key] for key in arithmetic]
     ddr_gain = old["dram_read64_low"] / new["ddr_read64"]
     if steps[0].bound == "compute":
         batching = (
@@ -387,11 +392,12 @@ def today(
         [
             f"Arithmetic became {span(times(min(gains)), times(max(gains)))} cheaper, and DDR "
             + ("not at all." if ddr_gain == 1 else f"{times(ddr_gain)}.")
-            + (
-                " The gap has widened, which is why GPUs pay for HBM."
-                if ddr_gain < min(gains)
-                else ""
-            ),
+            + when(ddr_gain < min(gains), " The gap has widened, which is why GPUs pay for HBM."),
+            f"The whole board costs {times(board_pj_per_flop(card) / per_flop(new, 'fp16'))} what "
+            "a bare fp16 FLOP does at 7 nm, because its watts also pay for memory, instructions "
+            "and leakage."
+            if board_pj_per_flop(card) > per_flop(new, "fp16")
+            else "This whole board costs less than a bare fp16 FLOP at 7 nm; check its watts.",
             batching,
             ""
             if steps[0].fits
@@ -412,7 +418,7 @@ def quiz(specs: ModuleType, card: Card, model: Model, weight_bits: float) -> lis
         Question(
             f"This card draws {digits(card.watts)} W and peaks at {rate(peak)} in fp16. What does "
             "one FLOP cost?",
-            number(board_pj_per_flop(card), "pJ"),
+            joules(board_pj_per_flop(card) * 1e-12),
             f"{digits(card.watts)} W / {rate(peak)}; a watt per TFLOP/s is a pJ per FLOP.",
             {2: "That is per FMA, which is 2 FLOP.", 0.5: "That uses a doubled peak."},
         ),

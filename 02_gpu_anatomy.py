@@ -15,6 +15,7 @@ from console import (
     Chart,
     Line,
     Point,
+    Quantity,
     Question,
     print_chart,
     print_observations,
@@ -89,9 +90,12 @@ def the_card(card: Card) -> None:
 
     A GPU is one small processor, stamped out many times: the streaming multiprocessor, or SM (AMD
     says compute unit). Inside an SM, schedulers hand instructions to two kinds of arithmetic. A
-    lane, sold as a "CUDA core", does one multiply-add (FMA) at a time. A tensor core multiplies
-    small matrices. Both work on registers, which are filled from the SM's own L1 cache and shared
-    memory, behind which stand the L2 cache that all SMs share, and then DRAM.
+    lane, which NVIDIA sells as a "CUDA core", does multiply-adds (FMAs) on single numbers. A
+    tensor core multiplies small matrices.
+
+    Registers hold each thread's variables. Shared memory is a scratchpad for the threads of one
+    SM. Caches keep recently read data without being asked: an L1 in each SM, and one L2 for all
+    of them. Everything else is in DRAM.
     """
     sm, chip = card.sm, memory.on_chip(card)
     whole = boxed(
@@ -101,6 +105,8 @@ def the_card(card: Card) -> None:
         width=31,
     )
     dram = boxed([f"DRAM, {capacity(card.dram_gib * GIB)}"], width=31)
+    links = {"PCIe to the CPU": card.pcie_gb_s, "link to other GPUs": card.link_gb_s}
+    cables = [f"<-> {name}, {known(gb_s, 1e9)}" for name, gb_s in links.items() if gb_s]
     one = boxed(
         [f"One SM, with {counted(sm.schedulers, 'scheduler')}" if sm.schedulers else "One SM"],
         [f"{counted(sm.fp32_lanes, 'fp32 lane')}", *grid(".", sm.fp32_lanes, 16, 8)],
@@ -110,7 +116,9 @@ def the_card(card: Card) -> None:
         width=31,
     )
     bus = [f"{'|':>12} {bandwidth(card.dram_bandwidth)}"]
-    print_picture(side_by_side(whole + bus + dram, one), f"The {card.name} ({sm.architecture})")
+    print_picture(
+        side_by_side(whole + bus + dram + cables, one), f"The {card.name} ({sm.architecture})"
+    )
 
     def both(name: str, each: int) -> list[Cell]:
         return [name, each, each * card.sms]
@@ -126,17 +134,13 @@ def the_card(card: Card) -> None:
         ],
     )
 
-    links = [f"the CPU at {bandwidth(card.pcie_gb_s * 1e9)} (PCIe)"] if card.pcie_gb_s else []
-    if card.link_gb_s:
-        links.append(f"other GPUs at {bandwidth(card.link_gb_s * 1e9)} ({card.link or 'a link'})")
     print_observations(
         [
             f"Threads run in groups of {sm.warp}, called warps, that share each instruction. It "
             f"takes {card.sms * sm.fp32_lanes:,} threads to give every lane one, and several times "
             "that to have work ready while others wait for memory.",
-            f"The registers hold {times(sm.registers_kib / sm.shared_kib)} what shared memory "
-            "does. Every waiting warp keeps its own, so a scheduler can switch warps at no cost.",
-            f"The card talks to {listed(links)}, counting one direction." if links else "",
+            "Every waiting warp keeps its own registers, so a scheduler can switch between warps "
+            "at no cost. That is how a GPU hides the wait, and why it has so many registers.",
         ]
     )
 
@@ -170,23 +174,25 @@ def peak_from_parts(card: Card) -> None:
 
     published = datasheet.published_peak(card, "fp16")
     if published is None:
-        check = (
+        verdict = (
             "The table has no datasheet figure to check this against; datasheet_tflops adds one."
         )
     else:
         gap = abs(datasheet.miss(card, "fp16"))
-        check = f"The datasheet says {rate(published)}, and the parts are "
-        check += "within 0.1% of it" if gap < 0.001 else f"{percent(gap)} from it"
+        verdict = f"The datasheet says {rate(published)}, and the parts are "
+        verdict += "within 0.1% of it" if gap < 0.001 else f"{percent(gap)} from it"
         if gap > datasheet.TOLERANCE:
-            check += f". Something is off: {datasheet.likely_cause(card, 'fp16')}."
+            verdict += f". Something is off: {datasheet.likely_cause(card, 'fp16')}."
         elif datasheet.is_circular(card, "fp16"):
             part = "the tensor clock" if card.tensor_clock_back_solved else "the FMA per core"
-            check += f". This is no proof, as {part} was itself worked back from a published peak."
+            verdict += (
+                f". This is no proof, as {part} was itself worked back from a published peak."
+            )
         else:
-            check += ". The headline is nothing more than this multiplication."
+            verdict += ". The headline is nothing more than this multiplication."
     print_observations(
         [
-            check,
+            verdict,
             f"The tensor cores do {times(tensor / vector)} the FLOP of the lanes, but only matrix "
             "products can use them. A count of CUDA cores tells you the second peak alone.",
             f"Mind the clock. The tensor peak assumes {gigahertz(clock)}; the card's top clock, "
@@ -207,20 +213,18 @@ def reading_a_datasheet(card: Card, cards: list[Card]) -> None:
     rows: list[list[Cell]] = []
     for fmt in dict.fromkeys(FORMATS[name].family for name in card.formats):
         on_tensor, published = card.has_tensor(fmt), datasheet.published_peak(card, fmt)
-        circular = published is not None and datasheet.is_circular(card, fmt)
         rows.append(
             [
                 {"e2m1": "fp4"}.get(fmt, fmt),
                 bare(card.sm.tensor_fma[fmt], "FMA") if on_tensor else "lanes only",
                 bare(card.peak_flops(fmt) / 1e12, "TFLOP/s", 4),
                 UNKNOWN if published is None else bare(published / 1e12, "TFLOP/s", 5),
-                "no proof *" if circular else "",
+                check(card, fmt),
             ]
         )
     headers = ["Format", "FMA per core per clock", "Derived TFLOP/s", "Datasheet TFLOP/s", "Check"]
-    columns = 5 if any(row[-1] for row in rows) else 4
-    print_table(headers[:columns], [row[:columns] for row in rows])
-    if columns == 5:
+    print_table(headers, rows)
+    if any(row[-1] == "no proof *" for row in rows):
         print_text("* A part was worked back from a published peak, so the two are bound to agree.")
 
     print_text("A card that runs short of watts or cooling lowers its clock, and its peak with it:")
@@ -239,22 +243,29 @@ def reading_a_datasheet(card: Card, cards: list[Card]) -> None:
     print_observations(
         [
             f"If you meet {rate(2 * dense)} for fp16, it may be the sparse figure, which needs two "
-            f"of every four weights to be zero. Ordinary matrices get {rate(dense)}, and that is "
-            "not to be halved again."
+            f"of every four weights to be zero. Ordinary matrices get {rate(dense)}, the dense one."
             if card.sm.sparsity
             else "Many datasheets double their peaks for sparse matrices, in which two of every "
             "four weights are zero. This card has no such mode.",
             f"With an fp16 accumulator this card reaches {rate(narrow_sums)}, but PyTorch "
             "accumulates in fp32 by default. Compare cards by the figure in the table."
             if narrow_sums != dense
-            else "A GeForce halves its fp16 rate when it accumulates in fp32, so check which is "
-            "quoted. This card has one rate.",
+            else "NVIDIA's gaming cards (GeForce) halve their fp16 rate when they accumulate in "
+            "fp32, so ask which rate is quoted. This card has just one.",
             f"This card's tensor cores have no {listed(missing, 'or')}. A library that accepts "
             "such a format anyway is emulating it, without the speed."
             if missing
             else "",
         ]
     )
+
+
+def check(card: Card, fmt: str) -> str:
+    if datasheet.published_peak(card, fmt) is None:
+        return ""
+    if abs(datasheet.miss(card, fmt)) > datasheet.TOLERANCE:
+        return "disagrees"
+    return "no proof *" if datasheet.is_circular(card, fmt) else "agrees"
 
 
 def pyramid(card: Card) -> None:
@@ -275,11 +286,14 @@ def pyramid(card: Card) -> None:
         ["L2", "on the chip", "hardware", capacity(chip.l2), l2_steps[0][2]],
     ]
     if chip.l3:
-        levels.append(["L3", "in the package", "hardware", capacity(chip.l3), "not in the table"])
+        levels.append(["L3", "in the package", "hardware", capacity(chip.l3), "unknown"])
     dram = f"DRAM ({card.dram_type})" if card.dram_type else "DRAM"
     room = capacity(card.dram_gib * GIB)
     levels.append([dram, "beside the chip", "your code", room, bandwidth(card.dram_bandwidth)])
-    print_picture(stacked([f"{level[0]}: {level[3]}" for level in levels]), "Nearest first")
+    print_picture(
+        stacked([f"{level[0]}: {level[3]}" for level in levels]),
+        "From the nearest level to the farthest",
+    )
     if card.link_gb_s:
         link = known(card.link_gb_s, 1e9)
         levels.append([card.link or "Link", "to other GPUs", "your code", "", link])
@@ -287,7 +301,6 @@ def pyramid(card: Card) -> None:
     print_table(["Level", "Where", "Filled by", "Capacity", "Bandwidth"], levels)
 
     near, near_rate = ("Shared memory", shared) if shared else ("The register file", registers)
-    near_room = chip.shared if shared else chip.registers
     lead = near_rate / card.dram_bandwidth
     links = ""
     if card.pcie_gb_s:
@@ -304,8 +317,9 @@ def pyramid(card: Card) -> None:
                 if lead > 1
                 else "that: on this card, unusually, DRAM is not the slow level."
             ),
-            f"The steps are not a tidy 10x each. In capacity, L2 is {times(chip.l2 / near_room)} "
-            f"{near.lower()}, and DRAM is {times(card.dram_gib * GIB / chip.l2)} L2.",
+            f"Farther need not mean larger. Registers hold {times(chip.registers / chip.shared)} "
+            f"what shared memory does, L2 {times(chip.l2 / chip.registers)} the registers, and "
+            f"DRAM {times(card.dram_gib * GIB / chip.l2)} L2.",
             links,
         ]
     )
@@ -333,14 +347,20 @@ def l2_working(card: Card) -> list[Step]:
         steps.append(("L2 in practice", "measured", known(card.l2_measured_gb_s, 1e9)))
     low, high = memory.L2_BYTES_PER_SM_CLOCK
     working = f"{low}-{high} B as on other cards x {card.sms:,} x {gigahertz(card.clock)}"
-    return steps or [("L2, an estimate", working, span(*map(bandwidth, memory.l2_estimate(card))))]
+    if min(memory.l2_estimate(card)) < card.dram_bandwidth:
+        working += " (doubtful: no real L2 is slower than its DRAM)"
+    ends = [
+        Quantity(end, "B/s", f"{digits(end / 1e12, 2)} TB/s") for end in memory.l2_estimate(card)
+    ]
+    return steps or [("L2, an estimate", working, span(*ends))]
 
 
 def what_fits(card: Card) -> None:
     """What fits where?
 
     A fast level helps only with data that it can hold. Here are four things that you might work
-    on, in fp16, at 2 bytes a number. A tile is a block cut from a larger matrix.
+    on, in fp16, at 2 bytes a number. A tile is a block cut from a larger matrix. Registers
+    are private to each thread, so we leave them out, and shared memory means one SM's.
     """
     chip, weights = memory.on_chip(card), read_model("Llama-2-7B").params * 2
     things = [
@@ -421,7 +441,7 @@ def generations(cards: list[Card]) -> None:
 
     def factors(old: Card, new: Card) -> dict[str, float]:
         return {
-            "Cores per SM": new.sm.tensor_cores / old.sm.tensor_cores,
+            "Tensor cores per SM": new.sm.tensor_cores / old.sm.tensor_cores,
             "FMA per core": new.sm.tensor_fma["fp16"] / old.sm.tensor_fma["fp16"],
             "SMs": new.sms / old.sms,
             "Clock": new.peak_clock("fp16") / old.peak_clock("fp16"),
@@ -450,8 +470,8 @@ def generations(cards: list[Card]) -> None:
         [
             f"The {last.name} has {times(compute)} the fp16 peak of the {first.name}, and "
             f"{times(traffic)} the bandwidth. {balance}",
-            f"Against the {before.name}, it has {times(lanes)} the CUDA cores and {times(peaks)} "
-            "the fp16 peak. Core counts are not in that peak's formula, so do not rank by them.",
+            f"Against the {before.name}, it has {times(lanes)} the lanes and {times(peaks)} the "
+            "fp16 peak. Lanes are not in that peak's formula, so do not rank cards by CUDA cores.",
         ]
     )
 

@@ -30,10 +30,10 @@ from gpumath import Card, decode_step, gemm_time, published
 from gpumath.arithmetic import memory
 from gpumath.arithmetic.cards import GIB
 from gpumath.arithmetic.formats import FORMATS
-from gpumath.arithmetic.gemm import FITTED, TYPICAL_ERROR, gemm_kernel
+from gpumath.arithmetic.gemm import FITTED, TYPICAL_ERROR, GemmTime, gemm_kernel
 from gpumath.arithmetic.roofline import Kernel, attainable, roof_outline
 from gpumath.arithmetic.tiling import Shape, tile_intensity
-from gpumath.models.decode import DecodeStep, Serving
+from gpumath.models.decode import DecodeStep, Prefill, Serving
 from gpumath.models.model import Model
 from gpumath.output.chart import letter
 from gpumath.output.units import (
@@ -51,8 +51,10 @@ from gpumath.output.units import (
     size,
     span,
     times,
+    when,
     work,
 )
+from gpumath.runner.notes import quantization_note
 
 TERA = 1e12
 INTENSITY, SPEED = Axis("intensity, FLOP per byte"), Axis("speed, TFLOP/s")
@@ -203,14 +205,10 @@ def kernels_on_it(card: Card, dtype: str) -> None:
             "However much an elementwise kernel does per byte, it stops at the lanes' "
             f"{rate(lanes)}, whose ridge is {intensity(lanes / dram)}. It never touches a tensor "
             "core.",
-            f"Run add, SiLU and layer norm in turn, and tensors cross the bus 7 times in "
-            f"{seconds(apart)}. Fused into one kernel they cross 3 times, in "
+            f"Run add, SiLU and layer norm in turn, and a tensor is read or written 7 times, in "
+            f"{seconds(apart)}. Fused into one kernel that is 3 times, in "
             f"{seconds(fused.floor_seconds)}."
-            + (
-                " That is much of what torch.compile does."
-                if fused.floor_seconds < 0.9 * apart
-                else ""
-            ),
+            + when(fused.floor_seconds < 0.9 * apart, " That is much of what torch.compile does."),
             f"A square GEMM's intensity grows with its side, since each number is used N times. At "
             f"8,192 that is {'past' if large.bound == 'compute' else 'still short of'} the ridge.",
         ]
@@ -221,154 +219,116 @@ def three_slopes(card: Card, dtype: str) -> None:
     """Why is a naive GEMM slow, when its intensity is so high?
 
     Because DRAM is not the only memory. Each level has its own slope, and a kernel has its own
-    intensity at each: FLOP over the bytes drawn from that level. Whoever keeps an R x C tile of
-    the result fetches R + C numbers for every 2RC FLOP, so larger tiles mean more reuse. All the
-    limits hold at once, and the lowest wins.
+    intensity at each. Whoever keeps an R x C tile of the result fetches R + C numbers for every
+    2RC FLOP, so the intensity is 2RC / ((R + C) x bytes per number). All the limits hold at once,
+    and the lowest wins.
 
-    Take one 4,096-cubed GEMM. In the naive kernel each thread works out one result on a lane, and
-    we assume that L1 lets 16 x 16 threads share their reads. In the tiled one an SM keeps a
-    256 x 128 tile and each warp a 64 x 64 piece. Both are granted a perfect L2.
+    Take one 4,096-cubed GEMM. In the naive kernel each thread draws on L1 for a single result,
+    and we assume that 16 x 16 threads share what comes from L2. In the tiled one, each warp draws
+    on shared memory for a 64 x 64 tile, and each SM on L2 for 256 x 128. In both, we assume that
+    L2 keeps what it has fetched, so that each matrix crosses from DRAM once.
     """
     width, lanes, peak = FORMATS[dtype].bytes, card.vector_flops(dtype), card.peak_flops(dtype)
     l2, how_known = memory.l2_bandwidth(card)
-    slopes = {"shared/L1": memory.shared_bandwidth(card), "L2": l2, "DRAM": card.dram_bandwidth}
-    known = {level: slope for level, slope in slopes.items() if slope}
+    levels = {"shared/L1": memory.shared_bandwidth(card), "L2": l2, "DRAM": card.dram_bandwidth}
+    slopes = {level: slope for level, slope in levels.items() if slope}
     at_dram = gemm_kernel(card, 4096, 4096, 4096, dtype).intensity
-    designs = {"naive": (lanes, (1, 1), (16, 16)), "tiled": (peak, (64, 64), (256, 128))}
+    kernels = {
+        "naive": (lanes, {"shared/L1": (1, 1), "L2": (16, 16)}),
+        "tiled": (peak, {"shared/L1": (64, 64), "L2": (256, 128)}),
+    }
 
     rows: list[list[Cell]] = []
     points, speed, limit = [], {}, {}
-    for name, (top, inner, outer) in designs.items():
-        reuse = {
-            "shared/L1": tile_intensity(inner, width),
-            "L2": tile_intensity(outer, width),
-            "DRAM": at_dram,
-        }
+    for name, (top, tiles) in kernels.items():
+        reuse = {level: tile_intensity(tile, width) for level, tile in tiles.items()}
+        reuse["DRAM"] = at_dram
         unit = "lanes" if top == lanes else "tensor cores"
-        caps = {unit: top} | {level: slope * reuse[level] for level, slope in known.items()}
-        limit[name] = min(caps, key=lambda level: caps[level])
-        speed[name] = caps[limit[name]]
-        for level, cap in caps.items():
-            working = (
-                f"{intensity(reuse[level])} FLOP/B x {bandwidth(known[level])}"
-                if level in known
-                else "peak"
-            )
+        allowed = {unit: top} | {level: slope * reuse[level] for level, slope in slopes.items()}
+        limit[name] = min(allowed, key=lambda level: allowed[level])
+        speed[name] = allowed[limit[name]]
+
+        rows.append([name, unit, "", "", "", rate(top)])
+        for level, slope in slopes.items():
+            tile = dimensions(tiles[level]) if level in tiles else "all"
             rows.append(
-                [
-                    name if level == unit else "",
-                    level,
-                    working,
-                    rate(cap),
-                    ("<- lowest" if level == limit[name] else ""),
-                ]
+                ["", level, tile, intensity(reuse[level]), bandwidth(slope), rate(allowed[level])]
             )
-        points += [Point(f"{name}, {level}", reuse[level], speed[name] / TERA) for level in known]
-    print_table(["Kernel", "Limit", "Working", "Allows", ""], rows)
-
-    top = max(peak, lanes)
-    reach = decades_around(
-        *[p.x for p in points], *[top / s for s in known.values()], lanes / max(known.values())
+            points.append(Point(f"{name}, {level}", reuse[level], speed[name] / TERA))
+    print_table(["Kernel", "Limit", "Tile", "FLOP/B", "x bandwidth", "Allows"], rows)
+    print_text(
+        "In the chart, each kernel appears once for each level, at the speed of its lowest limit."
     )
-    marks = {"shared/L1": "#", "L2": "+", "DRAM": "*"}
-    lines = [
-        roof(level, top, slope, [reach[0], top / slope], marks[level])
-        for level, slope in known.items()
-    ]
-    flats = {"tensor cores": (peak, "=")} if peak != lanes else {}
-    for unit, (flat, mark) in (flats | {"lanes": (lanes, "-")}).items():
-        fastest = max(known.values())
-        lines.append(roof(unit, flat, fastest, [flat / fastest, reach[1]], mark))
-    title = f"One GEMM, seen from each level of the {card.name}"
-    print_chart(Chart("slopes", title, INTENSITY, SPEED, lines, points))
+    print_chart(slopes_chart(card, slopes, lanes, peak, points))
 
+    if limit["tiled"] in slopes:
+        tiled = (
+            f"Even with large tiles, {limit['tiled']} is this card's lowest limit. A library has "
+        )
+        tiled += (
+            "to find more reuse there, with larger tiles still or by sharing fetches between SMs."
+        )
+    else:
+        tiled = (
+            "Large tiles lift every memory limit above the roof, so only the arithmetic is left."
+        )
     print_observations(
         [
-            "Both kernels move the same DRAM bytes, yet the tiled one can go "
-            f"{times(speed['tiled'] / speed['naive'])} as fast. The {limit['naive']} limit holds "
-            f"the naive one to {percent(speed['naive'] / peak)} of the peak. In the chart each "
-            "kernel appears once for each level, all at the speed that its lowest limit allows.",
-            "These tiles lift every memory limit above the roof, so only the arithmetic is left."
-            if limit["tiled"] not in known
-            else f"Even with these tiles, {limit['tiled']} limits this card. A library has to find "
-            "more reuse there, with larger tiles or by sharing fetches between SMs.",
-            f"The L2 rate used here is {how_known} (see lecture 2)."
-            + (
-                ""
-                if "shared/L1" in known
-                else " Shared memory's is not published, so it is left out."
+            f"The {limit['naive']} limit holds the naive kernel to "
+            f"{percent(speed['naive'] / peak)} of the peak. With the same DRAM traffic, the tiled "
+            f"one can go {times(speed['tiled'] / speed['naive'])} as fast.",
+            tiled,
+            when(
+                how_known != "measured", f"The L2 rate used here is {how_known}, not a measurement."
+            ),
+            when(
+                "shared/L1" not in slopes,
+                "Shared memory's rate is not published, so that limit is left out.",
             ),
         ]
     )
 
 
-def decode_floor(
-    card: Card,
-    model: Model,
-    weight_bits: float,
-    kv_bits: float,
-    batch: int,
-    context: int,
-    dtype: str,
-) -> None:
+def slopes_chart(
+    card: Card, slopes: dict[str, float], lanes: float, peak: float, points: list[Point]
+) -> Chart:
+    top, fastest = max(peak, lanes), max(slopes.values())
+    left, right = decades_around(
+        *[p.x for p in points], lanes / fastest, top / min(slopes.values())
+    )
+    marks = {"shared/L1": "#", "L2": "+", "DRAM": "*"}
+    lines = [roof(level, top, s, [left, top / s], marks[level]) for level, s in slopes.items()]
+    if peak != lanes:
+        lines.append(roof("tensor cores", peak, fastest, [peak / fastest, right], "="))
+    lines.append(roof("lanes", lanes, fastest, [lanes / fastest, right], "-"))
+    title = f"One GEMM, seen from each level of the {card.name}"
+    return Chart("slopes", title, INTENSITY, SPEED, lines, points)
+
+
+def decode_floor(serving: Serving, batch: int) -> None:
     """How fast can a language model write?
 
     Writing, or decode, makes one token at a time, and each token takes a GEMV through every
     weight that it uses. So on a napkin, the floor is those weights' bytes over the bandwidth.
     """
-    experts = (
-        f" It is a mixture of experts: a token uses {model.experts_per_token} of each layer's "
-        f"{model.experts} blocks of weights, and so {model.active_params:,} parameters."
+    card, model = serving.card, serving.model
+    mixture = (
+        f" It is a mixture of experts: each layer stores {model.experts} sets of weights, of "
+        f"which a token uses {model.experts_per_token}. With the weights that all tokens share, "
+        f"that makes {model.active_params:,}."
     )
-    print_text(f"{model.name} has {model.params:,} parameters." + experts * (model.experts > 1))
+    print_text(f"{model.name} has {model.params:,} parameters." + when(model.experts > 1, mixture))
     print_text(quantization_note(model))
     rows: list[list[Cell]] = []
-    for bits in sorted({16, 8, 4, weight_bits}, reverse=True):
-        floor = napkin_decode(card, model, bits)
-        fits = model.params * bits / 8 <= card.usable_bytes
-        read = size(model.active_params * bits / 8)
-        rows.append(
-            [bits, read, seconds(floor), bare(1 / floor, "tokens/s"), "yes" if fits else "no"]
-        )
-    print_table(["Bits per weight", "Read", "Floor", "Tokens/s", "Weights fit"], rows)
+    for bits in sorted({16, 8, 4, serving.weight_bits}, reverse=True):
+        floor, stored = napkin_decode(card, model, bits), model.params * bits / 8
+        read, speed = size(model.active_params * bits / 8), bare(1 / floor, "tokens/s")
+        fits = "yes" if stored <= card.usable_bytes else "no"
+        rows.append([bits, read, seconds(floor), speed, capacity(stored), fits])
+    print_table(["Bits per weight", "Read", "Floor", "Tokens/s", "Stored", "Fits"], rows)
 
-    serving = Serving(card, model, context, weight_bits, kv_bits, dtype)
-    step, dram = serving.step(batch), bandwidth(card.dram_bandwidth)
-    print_text(
-        f"Now the ledger, for a batch of {counted(batch, 'sequence')} with "
-        f"{counted(context, 'token')} of context. "
-        + (
-            f"{model.indexed_params:,} parameters are in tables of which a token looks up one "
-            "row, so they drop out. "
-            if model.indexed_params
-            else ""
-        )
-        + "Attention must reread a key and a value for each earlier token, from the KV cache: "
-        f"{size(model.kv_elements(1) * kv_bits / 8)} a token at {kv_bits} bits"
-        + (", but only as far back as each layer's window." if any(model.windows) else ".")
-        + (" The KV cache of this model is compressed." if model.is_latent else "")
-    )
-    attention = (
-        f"({work(step.flops - step.attention_flops)} + {work(step.attention_flops)} attention)"
-    )
-    print_working(
-        [
-            (
-                f"Weights, {weight_bits}-bit",
-                f"{size(step.weight_bytes)} / {dram}",
-                seconds(step.weight_seconds),
-            ),
-            ("KV cache", f"{size(step.kv_bytes)} / {dram}", seconds(step.kv_seconds)),
-            ("Memory", "weights + KV cache", seconds(step.memory_seconds)),
-            (
-                f"Arithmetic, {dtype}",
-                f"{attention} / {rate(step.peak)}",
-                seconds(step.compute_seconds),
-            ),
-            ("Floor", f"the larger: {step.bound}", seconds(step.floor_seconds)),
-            ("Speed", f"{batch:,} / floor", number(step.tokens_per_second, "tokens/s")),
-        ]
-    )
+    step = serving.step(batch)
+    print_ledger(serving, step)
 
     if step.bound == "memory":
         largest = "weights" if step.weight_bytes >= step.kv_bytes else "KV cache"
@@ -376,44 +336,60 @@ def decode_floor(
         verdict = f"the arithmetic idles {idle} of the time. A faster multiplier would change "
         verdict += f"nothing; fewer bits in the {largest} would."
     else:
-        verdict = "arithmetic is the limit. Fewer bits would save room, but no time."
-    too_long = model.max_positions is not None and context > model.max_positions
+        verdict = "arithmetic is the limit. Storing fewer bits would save no time, unless the "
+        verdict += "arithmetic used a faster format too."
+    limit = model.max_positions or serving.context
     print_observations(
         [
             f"This step does {intensity(step.intensity)} FLOP per byte where the card needs "
-            f"{intensity(card.ridge(dtype))}, so {verdict}",
+            f"{intensity(card.ridge(serving.dtype))}, so {verdict}",
             fit_verdict(serving, step),
-            f"The model itself stops at {model.max_positions:,} tokens of context."
-            if too_long
-            else "",
+            when(
+                serving.context > limit, f"The model itself stops at {limit:,} tokens of context."
+            ),
             "Not modelled: activations, kernel launches, unpacking weights, sampling, and traffic "
             "between cards. Each only adds time.",
         ]
     )
 
 
-def quantization_note(model: Model) -> str:
-    if model.quantization is None:
-        return ""
-    note = "Its config says that it is quantised (stored in fewer bits) with "
-    note += model.quantization.method
-    if matching := model.matching_bits():
-        stored, read = map(digits, matching)
-        note += f", at {digits(model.quantization.packed_bits or 0)} bits for the packed matrices. "
-        return note + (
-            f"With the rest at 16, --weight-bits {stored} matches its size"
-            + (
-                f", and --weight-bits {read} the bytes that a token reads."
-                if read != stored
-                else "."
-            )
-        )
-    return note + ", but not to how many. For --weight-bits, take 8 x file bytes / parameters."
+def print_ledger(serving: Serving, step: DecodeStep) -> None:
+    model, dram = serving.model, bandwidth(step.bandwidth)
+    looked_up = f"{model.indexed_params:,} parameters drop out, being in lookup tables of which "
+    looked_up += "a token reads one row. "
+    cached = "one compressed vector" if model.is_latent else "a key and a value"
+    print_text(
+        f"Now the ledger, for a batch of {counted(step.batch, 'sequence')} with "
+        f"{counted(serving.context, 'earlier token')} as context. "
+        + when(model.indexed_params > 0, looked_up)
+        + f"Attention rereads {cached} for each earlier token, from the KV cache: "
+        f"{size(model.kv_elements(1) * serving.kv_bits / 8)} a token at {serving.kv_bits} bits"
+        + when(any(model.windows), ", but only as far back as each layer's window")
+        + ". Each weight that a token uses costs 2 FLOP."
+    )
+    steps = [
+        (
+            "Weights",
+            f"{size(step.weight_bytes)} at {serving.weight_bits} bits / {dram}",
+            step.weight_seconds,
+        ),
+        ("KV cache", f"{size(step.kv_bytes)} / {dram}", step.kv_seconds),
+        ("Memory", "weights + KV cache", step.memory_seconds),
+        ("Arithmetic", f"{itemised(step)} / {serving.dtype} peak", step.compute_seconds),
+        ("Floor", f"the larger: {step.bound}", step.floor_seconds),
+    ]
+    speed = ("Speed", f"{step.batch:,} / floor", number(step.tokens_per_second, "tokens/s"))
+    print_working([*[(name, working, seconds(time)) for name, working, time in steps], speed])
+
+
+def itemised(step: DecodeStep | Prefill) -> str:
+    return f"({work(step.flops - step.attention_flops)} + {work(step.attention_flops)} attention)"
 
 
 def fit_verdict(serving: Serving, step: DecodeStep) -> str:
     room = serving.card.usable_bytes
-    needs = f"Weights and cache need {capacity(step.resident_bytes)} of the card's {capacity(room)}"
+    needs = f"Weights and cache need {capacity(step.resident_bytes)} of the {capacity(room)} that "
+    needs += "programs can use on this card"
     if step.fits and step.resident_bytes < 0.9 * room:
         return f"{needs}, so they fit."
     if step.fits:
@@ -421,125 +397,116 @@ def fit_verdict(serving: Serving, step: DecodeStep) -> str:
     fewer = [
         bits for bits in (8, 6, 4, 3, 2) if replace(serving, weight_bits=bits).step(step.batch).fits
     ]
-    other_way = f"so would {fewer[0]}-bit weights" if fewer else "even 2-bit weights would not"
+    other_way = (
+        f"one would do with {fewer[0]}-bit weights"
+        if fewer
+        else "2-bit weights would not be enough"
+    )
     return (
-        f"{needs}: the model does not fit, and the times above are what it would do if it did. At "
-        f"least {math.ceil(step.resident_bytes / room):,} such cards would hold it; {other_way}."
+        f"{needs}: the model does not fit, and the times above are what it would do if it did. It "
+        f"takes at least {math.ceil(step.resident_bytes / room):,} such cards; {other_way}."
     )
 
 
-def batching(
-    card: Card,
-    model: Model,
-    weight_bits: float,
-    kv_bits: float,
-    batch: int,
-    context: int,
-    dtype: str,
-) -> None:
+def batching(serving: Serving, batch: int) -> None:
     """Can a batch bring decode up to the ridge?
 
     Serve a batch of sequences together, and one reading of the weights feeds them all, so the
     intensity rises. But each sequence brings a KV cache of its own, which no other shares, and
     which has to fit in memory.
     """
-    serving = Serving(card, model, context, weight_bits, kv_bits, dtype)
-    fresh = replace(serving, context=0)
-    ridge_at, most = serving.ridge_batch(), serving.largest_batch()
-    batches = sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most or 1})
-    rows: list[list[Cell]] = [
-        [
-            step.batch,
-            *([bare(model.experts_touched(step.batch), "experts")] if model.experts > 1 else []),
-            intensity(step.intensity),
-            step.bound,
-            seconds(step.floor_seconds),
-            bare(step.tokens_per_second, "tokens/s"),
-            capacity(step.resident_bytes),
-            "yes" if step.fits else "no",
-        ]
-        for step in map(serving.step, batches)
-    ]
+    model, ridge_at, most = serving.model, serving.ridge_batch(), serving.largest_batch()
+    touched = span(bare(model.experts_per_token, ""), bare(model.experts_touched(1024), ""))
     print_text(
-        f"{model.name}, with {counted(context, 'token')} of context in each sequence."
-        + (
-            " A larger batch touches more of the experts; we assume that tokens pick them evenly."
-            if model.experts > 1
-            else ""
+        f"{model.name} in {serving.weight_bits} bits, with {counted(serving.context, 'token')} of "
+        "context in each sequence."
+        + when(
+            model.experts > 1,
+            f" A larger batch also reads more of each layer's experts: {touched} from a batch of "
+            "1 to 1,024, if tokens pick them evenly.",
         )
     )
-    experts = ["Experts read"] if model.experts > 1 else []
-    print_table(["Batch", *experts, "FLOP/B", "Bound", "Step", "Tokens/s", "Memory", "Fits"], rows)
+    rows: list[list[Cell]] = []
+    for each in sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most or 1}):
+        step = serving.step(each)
+        timing = [seconds(step.floor_seconds), bare(step.tokens_per_second, "tokens/s")]
+        room: list[Cell] = [capacity(step.resident_bytes), "yes" if step.fits else "no"]
+        rows.append([each, intensity(step.intensity), step.bound, *timing, *room])
+    print_table(["Batch", "FLOP/B", "Bound", "Step", "Tokens/s", "Memory", "Fits"], rows)
+    print_chart(batching_chart(serving, most))
 
-    sweep = sorted({round(10 ** (power / 16)) for power in range(65)})
-    curves = {"no context": (fresh, "*"), f"{counted(context, 'token')} of context": (serving, "o")}
-    lines = [
-        Line(label, [(b, each.step(b).tokens_per_second) for b in sweep], mark)
-        for label, (each, mark) in list(curves.items())[: 2 if context else 1]
-    ]
-    ends = (
-        [Point("memory is full", most, serving.step(most).tokens_per_second)]
-        if most and most <= sweep[-1]
-        else []
-    )
-    title = f"{model.name} on the {card.name}, at the floor"
-    print_chart(
-        Chart("batching", title, Axis("batch, sequences"), Axis("speed, tokens/s"), lines, ends)
-    )
-
-    prompt = context or 512
+    prompt = serving.context or 512
     prefill = serving.prefill(prompt)
     print_text(
-        f"Reading a prompt, or prefill, does all its tokens in one pass. For {prompt:,} of them:"
+        f"Reading a prompt, or prefill, is a batch in itself: all {counted(prompt, 'token')} in "
+        "one pass. Each attends only to those before it, and only the last needs the output "
+        "matrix."
     )
-    print_working(
+        steps = [
+        (
+            "Memory",
+            f"{size(prefill.bytes)} / {bandwidth(prefill.bandwidth)}",
+            prefill.memory_seconds,
+        ),
+        ("Arithmetic", f"{itemised(prefill)} / {serving.dtype} peak", prefill.compute_seconds),
+        ("Floor", f"the larger: {prefill.bound}", prefill.floor_seconds),
+    ]
+    print_working((name, working, seconds(time)) for name, working, time in steps)
+
+    reading, writing = prompt / prefill.floor_seconds, serving.step(1).tokens_per_second
+    print_observations(
         [
-            (
-                "Memory",
-                f"{size(prefill.bytes)} / {bandwidth(prefill.bandwidth)}",
-                seconds(prefill.memory_seconds),
-            ),
-            (
-                "Arithmetic",
-                f"{work(prefill.flops)} / {rate(prefill.peak)}",
-                seconds(prefill.compute_seconds),
-            ),
-            ("Floor", f"the larger: {prefill.bound}", seconds(prefill.floor_seconds)),
+            ridge_verdict(serving, ridge_at),
+            memory_verdict(serving, ridge_at, most),
+            f"For one user the model can read {number(reading, 'tokens/s')} and write "
+            f"{digits(writing)}: prefill is {prefill.bound}-bound, at "
+            f"{intensity(prefill.intensity)} FLOP per byte.",
         ]
     )
 
-    one, bare_ridge = serving.step(1), fresh.ridge_batch()
+
+def batching_chart(serving: Serving, most: int | None) -> Chart:
+    batches = sorted({round(10 ** (power / 16)) for power in range(65)})
+
+    def curve(label: str, context: int, mark: str) -> Line:
+        step = replace(serving, context=context).step
+        return Line(label, [(batch, step(batch).tokens_per_second) for batch in batches], mark)
+
+    lines, points = [curve("no context", 0, "*")], []
+    if serving.context:
+        lines.append(curve(f"{counted(serving.context, 'token')} of context", serving.context, "o"))
+    if most and most <= batches[-1]:
+        points.append(Point("memory is full", most, serving.step(most).tokens_per_second))
+    title = f"{serving.model.name} on the {serving.card.name}, at the floor"
+    return Chart(
+        "batching", title, Axis("batch, sequences"), Axis("speed, tokens/s"), lines, points
+    )
+
+
+def ridge_verdict(serving: Serving, ridge_at: int | None) -> str:
     if ridge_at:
-        ridge = (
-            f"Decode reaches the ridge at a batch of {ridge_at:,}. Past it, a larger batch adds "
+        return (
+            f"Decode reaches the ridge at a batch of {ridge_at:,}. A larger one adds only waiting."
         )
-        ridge += "no speed, only waiting."
-    else:
-        ridge = (
-            f"With no context, a batch of {bare_ridge:,} would reach the ridge. "
-            if bare_ridge and context
-            else ""
-        )
-        ridge += f"Here no batch does: each extra sequence adds {seconds(one.kv_seconds)} of cache "
-        ridge += f"reading, and only {seconds(one.compute_seconds)} of arithmetic."
+    one, without = serving.step(1), replace(serving, context=0).ridge_batch()
+    return when(
+        without is not None, f"With no context, a batch of {without or 0:,} would reach the ridge. "
+    ) + (
+        f"Here no batch does: each extra sequence adds {seconds(one.kv_seconds)} of cache reading, "
+        f"and only {seconds(one.compute_seconds)} of arithmetic."
+    )
+
+
+def memory_verdict(serving: Serving, ridge_at: int | None, most: int | None) -> str:
+    if most is None:
+        return "No batch fills the memory, because there is next to no cache to hold."
     if most == 0:
-        room = "Not even one sequence fits in this card's memory, so no row above can be run."
-    elif most:
-        room = f"Memory is full at a batch of {most:,}" + (
-            ", before the ridge" if most < (ridge_at or 0) else ""
-        )
-        best = number(serving.step(most).tokens_per_second, "tokens/s")
-        room += f". That caps this card at {best}, all users together."
-    else:
-        room = "No batch fills the memory, because there is next to no cache to hold."
-    print_observations(
-        [
-            ridge,
-            room,
-            f"A prompt is a batch in itself, at {intensity(prefill.intensity)} FLOP per byte. The "
-            f"model can read {times(prompt / prefill.floor_seconds / one.tokens_per_second)} as "
-            "fast as it writes for one user.",
-        ]
+        return "Not even one sequence fits in this card's memory, so no row above can be run."
+    if ridge_at and ridge_at <= most:
+        return f"Memory would hold {counted(most, 'sequence')}, so its size is no limit here."
+    best = number(serving.step(most).tokens_per_second, "tokens/s")
+    return (
+        f"Memory is full at a batch of {most:,}. That caps this card at {best}, all users together."
     )
 
 
@@ -550,85 +517,96 @@ def against_real_runs(specs: ModuleType, card: Card, gemm: Shape, dtype: str) ->
     constants below were fitted to published timings, and are the same for every card.
     """
     time = gemm_time(card, *gemm, dtype)
-    wanted = number(card.sms * card.peak_clock(dtype) / 1e9 * FITTED.watts_per_sm_ghz, "W")
-    power = f"at {FITTED.watts_per_sm_ghz} W per SM per GHz the chip wants {wanted}, "
-    power += f"and it has {digits(card.watts)} W"
-    if time.power_share < 1:
-        power += (
-            f"; power goes as the clock cubed, so the clock falls to {percent(time.power_share)}"
-        )
-    split = f" and K split {time.splits} ways" if time.splits > 1 else ""
-    steps = [
-        (
-            "Floor",
-            f"{work(time.flops)} at the peak, or {size(time.bytes)} from DRAM: {time.bound}-bound",
-            time.floor_seconds,
-        ),
-        (
-            "Sustained",
-            f"good kernels hold {FITTED.math_share:.0%} of the peak, {FITTED.dram_share:.0%} of "
-            "the bandwidth",
-            time.sustained_seconds,
-        ),
-        ("Power", power, time.powered_seconds),
-        (
-            "Tiles",
-            f"even with the best tile{split}, some SMs idle or wait for data",
-            time.tiled_seconds,
-        ),
-        (
-            "Launch",
-            f"starting and draining{' two kernels' if split else ' a kernel'} takes "
-            f"{seconds(time.seconds - time.tiled_seconds)}",
-            time.seconds,
-        ),
-    ]
+    steps = from_floor_to_estimate(card, time, dtype)
     print_text(f"M x N x K = {dimensions(gemm)}, in {dtype}. The last row is the estimate.")
     print_table(["Step", "Why", "Time so far"], [[name, why, seconds(t)] for name, why, t in steps])
+    print_published_gemms(specs.CARDS)
+    shares = print_published_decodes(specs.CARDS)
 
-    cards: dict[str, Card] = specs.CARDS
-    gemms: list[list[Cell]] = []
-    for key, fmt, shape, measured in published.GEMMS:
-        if key in cards and cards[key].has(fmt):
-            then = gemm_time(cards[key], *shape, fmt)
-            figures = [then.floor_seconds, then.seconds, measured]
-            gemms.append([cards[key].name, dimensions(shape), *map(seconds, figures)])
-    decodes: list[list[Cell]] = []
-    shares = []
-    for key, engine, weight_bytes, speed in published.DECODES:
-        if key in cards:
-            floor = weight_bytes / cards[key].dram_bandwidth
-            shares.append(floor * speed)
-            decodes.append(
-                [cards[key].name, engine, seconds(floor), seconds(1 / speed), percent(shares[-1])]
-            )
-    if gemms and decodes:
-        print_text(
-            f"Real 16-bit GEMMs, timed by {published.GEMMS_CREDIT}. They are among those fitted."
-        )
-        print_table(["Card", "M x N x K", "Floor", "Estimate", "Measured"], gemms)
-        print_text(f"Real decode of Llama-2-7B for one user, from {published.DECODES_CREDIT}.")
-        print_table(["Card", "Engine", "Floor", "Measured", "Share of best speed"], decodes)
-
-    added = {name: after - before for (_, _, before), (name, _, after) in pairwise(steps)}
+    causes = ["the rates that kernels sustain", "the power limit", "uneven tiles", "the launch"]
+    added = [after[2] - before[2] for before, after in pairwise(steps)]
     median, ninetieth = TYPICAL_ERROR
+    in_l2 = time.bound == "memory" and time.bytes <= memory.on_chip(card).l2
+    engines = span(percent(min(shares, default=0)), percent(max(shares, default=0)))
     print_observations(
         [
             f"Expect about {seconds(time.seconds)}: {times(time.seconds / time.floor_seconds)} the "
-            f"floor, or {rate(time.flops / time.seconds)}. The costliest step is "
-            f"the one called {max(added, key=lambda name: added[name])}.",
+            f"floor, or {rate(time.flops / time.seconds)}. The largest part of the gap is due to "
+            f"{causes[added.index(max(added))]}.",
             f"On a card that it was not fitted to, the estimate is typically {median:.0%} off, and "
             f"one time in ten more than {ninetieth:.0%}."
-            + (f" Trust it less here: {time.caveat}." if time.caveat else ""),
-            "These matrices fit in L2, so a benchmark that reuses them may beat even the floor."
-            if time.bytes <= memory.on_chip(card).l2 and time.bound == "memory"
-            else "",
-            f"Those engines reach {span(percent(min(shares)), percent(max(shares)))} of what the "
-            "floor allows. Software decides too much of that for us to offer an estimate."
-            if gemms and decodes
-            else "",
+            + when(time.caveat is not None, f" Trust it less here: {time.caveat}."),
+            when(
+                in_l2,
+                "These matrices fit in L2, so a benchmark that reuses them may not wait for DRAM "
+                "at all.",
+            ),
+            when(
+                bool(shares),
+                f"Those engines reach {engines} of what the floor allows. Software decides too "
+                "much of that for us to offer an estimate.",
+            ),
         ]
     )
+
+
+def from_floor_to_estimate(card: Card, time: GemmTime, dtype: str) -> list[tuple[str, str, float]]:
+    ghz, watts = card.peak_clock(dtype) / 1e9, digits(card.watts)
+    wanted = digits(card.sms * ghz * FITTED.watts_per_sm_ghz)
+    power = f"a busy SM wants {FITTED.watts_per_sm_ghz} W per GHz, so the chip wants {wanted} W, "
+    power += f"and has {watts}"
+    if time.power_share < 1:
+        power += ". A lower clock allows a lower voltage, so power goes as its cube: it falls to "
+        power += f"({watts} / {wanted})^(1/3) = {percent(time.power_share)}"
+    tiles = "even with the best size of tile, SMs sometimes idle or wait for data"
+    launch = f"starting and ending a kernel takes {seconds(time.seconds - time.tiled_seconds)}"
+    if time.splits > 1:
+        tiles += f"; to occupy more of them, each sum is split {time.splits} ways"
+        launch += ", with a second kernel to add up the parts"
+    floor = f"{work(time.flops)} at the peak, or {size(time.bytes)} from DRAM: {time.bound}-bound"
+    sustained = (
+        f"good kernels hold {FITTED.math_share:.0%} of the peak, {FITTED.dram_share:.0%} of "
+    )
+    return [
+        ("Floor", floor, time.floor_seconds),
+        ("Sustained", sustained + "the bandwidth", time.sustained_seconds),
+        ("Power", power, time.powered_seconds),
+        ("Tiles", tiles, time.tiled_seconds),
+        ("Launch", launch, time.seconds),
+    ]
+
+
+def print_published_gemms(cards: dict[str, Card]) -> None:
+    rows: list[list[Cell]] = []
+    for key, fmt, shape, measured in published.GEMMS:
+        if key in cards and cards[key].has(fmt):
+            time = gemm_time(cards[key], *shape, fmt)
+            figures = map(seconds, [time.floor_seconds, time.seconds, measured])
+            rows.append([cards[key].name, dimensions(shape), *figures])
+    if rows:
+        print_text(
+            f"Real 16-bit GEMMs, timed by {published.GEMMS_CREDIT}. They are among those fitted."
+        )
+        print_table(["Card", "M x N x K", "Floor", "Estimate", "Measured"], rows)
+
+
+def print_published_decodes(cards: dict[str, Card]) -> list[float]:
+    """Returns each engine's speed, as a share of what its floor allows."""
+    rows: list[list[Cell]] = []
+    shares = []
+    for key, engine, read, speed in published.DECODES:
+        if key in cards:
+            floor = read / cards[key].dram_bandwidth
+            shares.append(floor * speed)
+            rows.append([cards[key].name, engine, size(read), seconds(floor), seconds(1 / speed)])
+    if rows:
+        print_text(
+            "Real decode of Llama-2-7B for one user with a short context, from "
+            f"{published.DECODES_CREDIT}. Real 4-bit files are larger than the napkin's, as they "
+            "also hold scales and some wider weights."
+        )
+        print_table(["Card", "Engine", "Read", "Floor", "Measured"], rows)
+    return shares
 
 
 def measured_roof(specs: ModuleType) -> None:
@@ -643,13 +621,12 @@ def measured_roof(specs: ModuleType) -> None:
     report.roof(specs.CARDS)
 
 
-def quiz(
-    card: Card, cards: list[Card], model: Model, kv_bits: float, context: int, dtype: str
-) -> list[Question]:
+def quiz(cards: list[Card], serving: Serving) -> list[Question]:
+    card, model, dtype, kv_bits = serving.card, serving.model, serving.dtype, serving.kv_bits
     peak, dram, ridge = card.peak_flops(dtype), card.dram_bandwidth, card.ridge(dtype)
     skinny = gemm_kernel(card, 64, 8192, 8192, dtype)
     floor, lanes = napkin_decode(card, model, 4), card.vector_flops("fp32")
-    tokens = context or 4096
+    tokens = serving.context or 4096
     cache = decode_step(card, model, context=tokens, kv_bits=kv_bits).kv_bytes
     by_ridge = sorted(cards, key=lambda each: each.ridge())
     rivals = [

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gpumath import Card
 from gpumath.arithmetic import datasheet
-from gpumath.errors import GpuMathError, command_line, squash
+from gpumath.errors import GpuMathError, command_line
 from gpumath.launcher import load_specs, specs_origin
 from gpumath.output import blocks
 from gpumath.output.blocks import Cell
@@ -90,7 +90,7 @@ def print_chart(chart: Chart) -> None:
 
 def print_observations(lines: Iterable[str]) -> None:
     """What the table means. Empty lines are dropped, so an observation can be conditional."""
-    items = [str(line) for line in ([lines] if isinstance(lines, str) else lines) if line != ""]
+    items = [str(line) for line in ([lines] if isinstance(lines, str) else lines) if line]
     if items:
         emit(blocks.Bullets("Observations", items))
 
@@ -124,14 +124,11 @@ def run(
 
         if flags.quiz and not quiz:
             raise GpuMathError("this lecture has no quiz")
-        chosen = chosen_demos(flags.demo, len(demos) + len(measured) * flags.measure)
-        if flags.measure:
-            chosen = sorted({*chosen, *range(len(demos) + 1, len(demos) + len(measured) + 1)})
+        chosen = chosen_demos(flags.demo, len(demos), len(measured), flags.measure)
         inputs = Inputs(flags, specs)
         _warn_of_misses(inputs.cards)
 
-        key = next(key for key, card in specs.CARDS.items() if card == inputs.card)
-        with writing(Page(flags.format, flags.figures, f"{squash(key)}-")):
+        with writing(Page(flags.format, flags.figures, inputs.file_prefix)):
             emit(blocks.Heading(title, is_title=True))
             print_text(f"Card: {inputs.card.name}, from {specs_origin()}.")
             if flags.quiz and quiz:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from gpumath.measure import sweeps
-from gpumath.measure.device import Cpu
+from gpumath.measure.device import Device
 
 ROUNDS = 3
 
@@ -23,14 +23,14 @@ def plain_loop(operation: Callable[[], object]) -> float:
 
 
 def gemm_ratio() -> float:
-    best = max(sweeps.gemm_sweep(Cpu()), key=lambda run: run.rate)
+    best = max(sweeps.gemm_sweep(Device()), key=lambda run: run.rate)
     m, n, k = best.shape or (0, 0, 0)
     a, b = (np.random.default_rng(1).random(size, np.float32) for size in [(m, k), (k, n)])
     return best.rate / (2 * m * n * k / plain_loop(partial(np.matmul, a, b)))
 
 
 def bandwidth_ratio() -> float:
-    settled = sweeps.settled_bandwidth(sweeps.stream_sweep(Cpu()))
+    settled = sweeps.settled_bandwidth(sweeps.stream_sweep(Device()))
     x = np.random.default_rng(1).random(2**26)
     return settled / (2 * x.nbytes / plain_loop(partial(np.negative, x, out=x)))
 

@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Real
+
+from gpumath.output.stream import leave_closed_pipe
 
 LARGEST_SIZE = 10**9
 
@@ -20,7 +22,12 @@ class GpuMathError(Exception):
 def command_line() -> Iterator[None]:
     """End a command as users expect: a mistake is a line on stderr, a bug keeps its traceback."""
     try:
-        yield
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        leave_closed_pipe()
     except GpuMathError as mistake:
         print(f"error: {mistake}", file=sys.stderr)
         raise SystemExit(2) from None
@@ -59,5 +66,5 @@ def check_number(field: str, value: object, low: float = 1e-6, high: float = LAR
 
 def check_count(field: str, value: object, low: int = 1, high: int = LARGEST_SIZE) -> None:
     check_number(field, value, low, high)
-    if not isinstance(value, Integral):
+    if value % 1:  # type: ignore[operator]
         raise GpuMathError(f"{field} must be a whole number; got {value!r}", field)

@@ -1,14 +1,17 @@
 """The `gpumath` command, and the only code that knows where the course's scripts are."""
 
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
 
 from gpumath.errors import GpuMathError, command_line, squash, unknown
+from gpumath.output.stream import prepare_stdout
 from gpumath.specs import read_specs
 
 SPECS = "hw_specs.py"
 LECTURES = "[0-9][0-9]_*.py"
+USES_CONSOLE = re.compile(rb"(?<!\.)\bconsole import|import console\b")
 USAGE = """
 gpumath 3 --card h100   run a lecture, by its number or a word of its name
 gpumath 3 --help        its flags
@@ -43,8 +46,10 @@ def load_specs() -> ModuleType:
 
 def lectures() -> list[Path]:
     """The current folder's lectures, and the bundled ones that they do not replace."""
-    folders = [course_folder(), Path.cwd()]
-    by_name = {path.name: path for folder in folders for path in folder.glob(LECTURES)}
+    # A folder of numbered scripts is a course only if it has a table, or they use console.
+    has_table = Path(SPECS).is_file()
+    own = [p for p in Path.cwd().glob(LECTURES) if has_table or USES_CONSOLE.search(p.read_bytes())]
+    by_name = {path.name: path for path in [*course_folder().glob(LECTURES), *own]}
     return sorted(by_name.values(), key=lambda p: (p.name[:2], p.parent != Path.cwd(), p.name))
 
 
@@ -64,33 +69,32 @@ def find_lecture(typed: str) -> Path:
 
 def init(folder: Path) -> None:
     """Copy out the editable scripts, overwriting nothing."""
-    course = course_folder()
+    course, report = course_folder(), []
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for script in [*sorted(course.glob(LECTURES)), course / "console.py", course / SPECS]:
             target = folder / script.name
             if target.exists() or target.is_symlink():
-                print(f"kept   {target} (already there)")
+                report.append(f"kept   {target} (already there)")
             else:
                 target.write_bytes(script.read_bytes())
-                print(f"wrote  {target}")
+                report.append(f"wrote  {target}")
     except OSError as problem:
         raise GpuMathError(f"cannot write into {folder}: {problem.strerror}") from None
-    print(f"\nEdit {SPECS} there, and run `gpumath 2` in that folder.")
+    print(*report, f"\nEdit {SPECS} there, and run `gpumath 2` in that folder.", sep="\n")
 
 
 def run_lecture(script: Path, flags: list[str]) -> None:
     import runpy
 
     sys.path[:0] = [str(script.parent), str(course_folder())]
-    sys.modules["hw_specs"] = load_specs()  # for a user's lecture that imports it by name
+    if script.parent != course_folder():  # a user's lecture may import the table by name
+        sys.modules["hw_specs"] = load_specs()
     sys.argv = [str(script), *flags]
     runpy.run_path(str(script), run_name="__main__")
 
 
 def main() -> None:
-    from gpumath.output.stream import prepare_stdout
-
     prepare_stdout()
     with command_line():
         match sys.argv[1:]:

@@ -71,6 +71,8 @@ def _check_table(name: str, table: object) -> None:
         if name == "CARDS" and not isinstance(value, Card):
             hint = "; is there a comma after its closing bracket?" if type(value) is tuple else ""
             raise GpuMathError(f"{entry} must be a Card(...){hint}", key)
+        if name == "CARDS":
+            _check_card(entry, key, value)
         if name == "ENERGY_LABELS" and not isinstance(value, str):
             raise GpuMathError(f"{entry} must be text", key)
         if name.endswith("_PJ"):
@@ -78,6 +80,14 @@ def _check_table(name: str, table: object) -> None:
                 check_number(entry, value)
             except GpuMathError as mistake:
                 raise GpuMathError(str(mistake), key) from None
+
+
+def _check_card(entry: str, key: str, card: Card) -> None:
+    """Build the card again, in case one of its tables was edited after it was first checked."""
+    try:
+        dataclasses.replace(card, sm=dataclasses.replace(card.sm))
+    except GpuMathError as mistake:
+        raise GpuMathError(f"{entry}: {mistake}", key) from None
 
 
 def _explain(problem: Exception, path: Path) -> GpuMathError:
@@ -97,6 +107,8 @@ def _explain(problem: Exception, path: Path) -> GpuMathError:
         message = str(unknown("keyword", field, [f.name for f in dataclasses.fields(part)]))
     elif missing := re.search(r"(\w+)\.__init__\(\) missing .*arguments?: (.*)", message):
         message = f"{missing[1]}(...) also needs {missing[2]}"
+    elif isinstance(problem, dataclasses.FrozenInstanceError):
+        message += "; edit the value where it stands, or use replace(card, field=value)"
     elif isinstance(problem, KeyError):
         message = f"there is no entry {problem} above this line"
     elif not isinstance(problem, GpuMathError):

@@ -12,12 +12,12 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 
 from gpumath.arithmetic.array_rounding import Floats, as_numbers, nearest
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.tiling import STRIDE_BYTES
 from gpumath.errors import GpuMathError, check_count
 from gpumath.tensorcore.arrays import MOST_ELEMENTS
-from gpumath.tensorcore.unit import check_emulated, tensor_matmul
+from gpumath.tensorcore.unit import accumulators, check_emulated, tensor_matmul
 
 __all__ = [
     "accumulator",
@@ -44,7 +44,6 @@ POINTER_BYTES = 32
 _USUAL = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
 INPUT_SHAPES = {"fp16": _USUAL, "bf16": _USUAL, "int8": _USUAL, "tf32": [(16, 16, 8)]}
 ACCUMULATOR_SHAPES = {"fp32": [*_USUAL, (16, 16, 8)], "fp16": _USUAL, "int32": _USUAL}
-ACCUMULATORS = {"fp16": ["fp32", "fp16"], "bf16": ["fp32"], "tf32": ["fp32"], "int8": ["int32"]}
 
 
 def _type_named(fmt: str) -> str:
@@ -55,6 +54,8 @@ def _converted(values: ArrayLike, fmt: str) -> Floats:
     numbers = as_numbers("the value", values)
     if numbers.size > MOST_ELEMENTS:
         raise GpuMathError(f"the emulator's limit is {MOST_ELEMENTS:,} elements an array")
+    if fmt.startswith("int") and np.isnan(numbers).any():
+        raise GpuMathError(f"{fmt} has no NaN")
     if fmt == "int32":
         return np.asarray(np.clip(np.rint(numbers.astype(np.float64)), -(2**31), 2**31 - 1))
     return nearest(numbers, format_named(fmt))
@@ -72,6 +73,17 @@ class Pointer:
         check_count("a pointer's offset", elements, low=-MOST_ELEMENTS)
         return replace(self, offset=self.offset + int(elements))
 
+    __radd__ = __add__
+
+
+def _expect(kind: type, *arguments: object) -> None:
+    for argument in arguments:
+        if not isinstance(argument, kind):
+            raise GpuMathError(
+                f"expected a {kind.__name__.lower()}, got a {type(argument).__name__}. Pointers "
+                "come from to_device(array, fmt); the destination is always the first argument."
+            )
+
 
 def to_device(values: ArrayLike, fmt: str) -> Pointer:
     """cudaMalloc and cudaMemcpy in one: an aligned, row-major copy, rounded to `fmt`."""
@@ -81,6 +93,7 @@ def to_device(values: ArrayLike, fmt: str) -> Pointer:
 
 def to_host(pointer: Pointer) -> NDArray[Any]:
     """A copy of the whole array that `pointer` points into, in its own shape."""
+    _expect(Pointer, pointer)
     types = {"fp64": "float64", "fp16": "float16", "int8": "int8", "int32": "int32"}
     return pointer.array.astype(types.get(pointer.fmt, "float32"))
 
@@ -110,6 +123,7 @@ class fragment:
             )
         if use != accumulator and layout not in (row_major, col_major):
             raise GpuMathError(f"a {use} fragment needs row_major or col_major as part of its type")
+        check_card(card)
         if card.sm.compute_capability is None:
             raise GpuMathError(f"WMMA is part of CUDA, which the {card.name} does not run")
         check_emulated(card, "fp16" if use == accumulator else fmt)
@@ -128,6 +142,7 @@ class fragment:
 
 
 def fill_fragment(frag: fragment, value: float) -> None:
+    _expect(fragment, frag)
     if np.ndim(value):
         raise GpuMathError("fill_fragment takes one number; load_matrix_sync takes a matrix")
     frag._tile = np.full(frag._size, _converted(value, frag.fmt))
@@ -141,6 +156,7 @@ def load_matrix_sync(frag: fragment, pointer: Pointer, ldm: int, layout: str | N
 def store_matrix_sync(
     pointer: Pointer, frag: fragment, ldm: int, layout: str | None = None
 ) -> None:
+    _expect(fragment, frag)
     if frag.use != accumulator:
         raise GpuMathError(f"only an accumulator can be stored; this fragment is a {frag.use}")
     _tile_in_memory(frag, pointer, ldm, layout)[...] = frag._values()
@@ -149,6 +165,7 @@ def store_matrix_sync(
 def mma_sync(d: fragment, a: fragment, b: fragment, c: fragment) -> None:
     """d = a @ b + c. d may be the same fragment as c."""
     four = (d, a, b, c)
+    _expect(fragment, *four)
     if [frag.use for frag in four] != [accumulator, matrix_a, matrix_b, accumulator]:
         raise GpuMathError("mma_sync takes an accumulator, a matrix_a, a matrix_b, an accumulator")
     if any(frag.shape != d.shape for frag in four):
@@ -158,9 +175,9 @@ def mma_sync(d: fragment, a: fragment, b: fragment, c: fragment) -> None:
         raise GpuMathError("fragments cannot pass between architectures, whose layouts differ")
     if a.fmt != b.fmt:
         raise GpuMathError(f"a and b need the same type; got {a.fmt} and {b.fmt}")
-    if c.fmt != d.fmt or d.fmt not in ACCUMULATORS[a.fmt]:
+    if c.fmt != d.fmt or d.fmt not in accumulators(a.fmt):
         raise GpuMathError(
-            f"{a.fmt} inputs accumulate in {' or '.join(ACCUMULATORS[a.fmt])}, here with one type "
+            f"{a.fmt} inputs accumulate in {' or '.join(accumulators(a.fmt))}, here with one type "
             f"for c and d; got {c.fmt} and {d.fmt}"
         )
     result = tensor_matmul(d.card, a._values(), b._values(), c._values(), a.fmt, d.fmt, "wmma")
@@ -169,8 +186,8 @@ def mma_sync(d: fragment, a: fragment, b: fragment, c: fragment) -> None:
 
 def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | None) -> Floats:
     """A view of the elements that a load or a store touches, once every rule is checked."""
-    if not isinstance(pointer, Pointer):
-        raise GpuMathError("loads and stores take a pointer: wmma.to_device(array, fmt) + offset")
+    _expect(fragment, frag)
+    _expect(Pointer, pointer)
     if pointer.fmt != frag.fmt:
         raise GpuMathError(
             f"this {frag.fmt} fragment needs {frag.fmt} memory, not {pointer.fmt}: loads and "

@@ -1,6 +1,6 @@
 // C = A x B on tensor cores, all three row-major, with m, n and k padded
-// to multiples of 16. Launch n/16 by m/16 blocks of 32 threads: each block
-// is one warp, and each warp owns one 16x16 tile of C.
+// to multiples of 16. Launch n/16 by m/16 warps of 32 threads. Each warp
+// owns one 16x16 tile of C, and blockIdx tells it which.
 #include <mma.h>
 using namespace nvcuda::wmma;
 

@@ -4,10 +4,19 @@ import json
 from dataclasses import FrozenInstanceError, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import CARDS, ROOT, python, shared, write_specs
 
-from gpumath import GpuMathError, load_specs, published, tensor_matmul
+from gpumath import (
+    GpuMathError,
+    decode_step,
+    gemm_time,
+    load_specs,
+    published,
+    read_model,
+    tensor_matmul,
+)
 from gpumath.arithmetic import datasheet
 from gpumath.specs import find_card, read_specs
 
@@ -99,7 +108,7 @@ def test_a_card_is_frozen_and_hashable():
 
 
 def test_a_missing_format_is_never_substituted():
-    with pytest.raises(GpuMathError, match="no bf16. It has fp64, fp32, fp16, int8, int4"):
+    with pytest.raises(GpuMathError, match=r"no bf16\. It has fp64, fp32, fp16, int8, int4"):
         CARDS["t4"].peak_flops("bfloat16")
 
 
@@ -147,6 +156,7 @@ def test_other_encodings_are_named(tmp_path, encoding):
         (", watts=230", "", 2, "also needs 'watts'"),
         ("clock_mhz=1700", "clock_mhz=1.7", 2, "clock_mhz=1.7 looks like GHz; write 1700"),
         ("clock_mhz=1700", "clock_mhz=1_700_000", 2, "write it in MHz"),
+        ("watts=230", "watts=230, tensor_clock_mhz=1830", 3, "is above clock_mhz=1700"),
         ("dram_gb_s=768", "dram_gb_s=768e9", 3, "dram_gb_s must be"),
         ('CARDS["a10"].sm', 'CARDS["a10"]', 2, "sm must be an SM design"),
         ('CARDS["a10"]', 'CARDS["a11"]', 2, "no entry 'a11'"),
@@ -173,6 +183,8 @@ def test_a_broken_card_is_located(lecture, tmp_path, old, new, line, words):
         ("del ENERGY_45NM_PJ", "a table named ENERGY_45NM_PJ"),
         ("del CARDS", "a table named CARDS"),
         ('del ENERGY_45NM_PJ["instr_total"]', "lost 'instr_total'"),
+        ('HOPPER.tensor_fma["fp16"] = 0', "CARDS['h100']: tensor_fma['fp16'] must be above zero"),
+        ('CARDS["t4"].sms = 2', "use replace("),
         ('del CARDS["a100"]', "Choose one with --card"),
         ('ENERGY_45NM_PJ["fp16_add"] = 0', f"line {LAST_LINE + 1}: ENERGY_45NM_PJ['fp16_add']"),
     ],
@@ -194,6 +206,33 @@ def test_a_missed_datasheet_warns_and_goes_on(lecture, tmp_path, tera, cause):
     write_specs(tmp_path, MINE.replace("230", f'230, datasheet_tflops={{"FP16": {tera}}}'))
     output = lecture(2, "--card", "mine")
     assert cause in output.err and cause in output.text and "What to remember" in output.text
+
+
+def test_a_variant_is_told_from_its_parent(lecture, tmp_path):
+    write_specs(tmp_path, 'CARDS["slow"] = replace(CARDS["a100"], dram_gb_s=1000)')
+    text = lecture(3, "--demo", 1, "--card", "slow").text
+    assert "80GB (slow) 311.9 TFLOP/s 1,000" in text and "80GB (a100) 311.9 TFLOP/s 2,039" in text
+
+
+def test_numpy_scalars_do_not_overflow():
+    assert replace(CARDS["a100"], sms=np.int16(108)).peak_flops() == CARDS["a100"].peak_flops()
+    step = decode_step(CARDS["a100"], read_model("gpt2"), np.int8(2), weight_bits=np.float16(4.5))
+    assert step.weight_bytes == 123_653_376 * 4.5 / 8
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: gemm_time("a100", 1, 1, 1),
+        lambda: tensor_matmul("a100", [1], [1]),
+        lambda: decode_step("a100", read_model("gpt2")),
+        lambda: decode_step(CARDS["a100"], "gpt2"),
+        lambda: read_model({}),
+    ],
+)
+def test_a_name_in_place_of_an_object_is_explained(call):
+    with pytest.raises(GpuMathError, match=r"load_specs|read_model"):
+        call()
 
 
 def test_a_stale_driver_figure_does_not_outlive_an_edit():

@@ -81,6 +81,8 @@ def test_integers_round_to_even_and_clamp():
     [
         ("FP16", "fp16"),
         ("half", "fp16"),
+        (np.float16, "fp16"),
+        (ml_dtypes.bfloat16, "bf16"),
         ("torch.bfloat16", "bf16"),
         ("fp8", "e4m3"),
         ("fp4", "e2m1"),

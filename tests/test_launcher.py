@@ -62,6 +62,13 @@ def test_the_current_folder_comes_first(tmp_path):
     assert "41 SMs" in python(ROOT / "02_gpu_anatomy.py", "--card", "t4", cwd=tmp_path).stdout
 
 
+def test_unrelated_numbered_scripts_are_never_run(tmp_path):
+    (tmp_path / "01_clean_data.py").write_text("from rich.console import Console\nprint('ran')")
+    (tmp_path / "05_mine.py").write_text("from console import print_header\nprint_header('Mine')")
+    assert "Lecture 1" in gpumath("1", "--list", cwd=tmp_path).stdout
+    assert "Mine" in gpumath("5", cwd=tmp_path).stdout
+
+
 def test_a_copied_lecture_uses_the_table_beside_it(tmp_path):
     gpumath("init", "course", cwd=tmp_path)
     write_specs(tmp_path / "course", old="sms=40,", new="sms=41,")

@@ -22,7 +22,7 @@ def test_every_lecture_on_every_card(lecture, extreme, number, key):
     output = lecture(number, "--card", key)
     assert_clean(output)
     assert "What to remember" in output.text
-    assert output.out.isascii() or key == "中文"
+    assert output.out.replace("中文", "").isascii() or key == "中文"
     sheet = lecture(number, "--card", key, "--quiz")
     assert_clean(sheet)
     assert sheet.text.index("Q6.") < sheet.text.index("Answer key") < sheet.text.index("A6.")
@@ -53,7 +53,7 @@ def test_every_format_that_a_card_has(lecture, number, key):
         (3, "rich", "arithmetic is the limit", "arithmetic idles"),
         (3, "starved", "still short of the ridge", "only the arithmetic is left"),
         (3, "tiny", "Not even one sequence fits", "so they fit"),
-        (4, "tiny", "goes from 64 to 81 waves", "still needs"),
+        (4, "tiny", "takes 81 waves for 64", "adds no wave"),
         (4, "mi300x", "we skip this demo", "fill_fragment"),
         (4, "rtx5090", "shown in its place is that of the", "we skip this demo"),
     ],
@@ -112,8 +112,9 @@ def test_numbers_as_people_type_them(lecture, typed):
         ("3 --card t4 --dtype bf16", "has no bf16. It has fp64, fp32, fp16"),
         ("4 --card t4 --dtype bf16", "has no bf16"),
         ("2 --format pdf", "terminal, markdown, json, html"),
-        ("2 --demo 7", "from 1 to 6"),
-        ("2 --demo 0", "from 1 to 6"),
+        ("2 --demo 7", "needs --measure"),
+        ("3 --model llama-27b", "Nearest: Llama-2-7B"),
+        ("2 --demo 0", "from 1 to 7"),
         ("2 --gemm 1x1x1", "--help lists"),
         ("2 --quiz --measure", "leave out"),
         ("3 --gemm 4096x4096", "three sizes"),

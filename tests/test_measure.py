@@ -12,7 +12,7 @@ from conftest import CARDS, write_specs
 
 from gpumath import load_specs, tensor_matmul
 from gpumath.measure import device, identify, report, sweeps, timing
-from gpumath.measure.device import Cpu, GpuParts
+from gpumath.measure.device import Device, GpuParts
 
 # The first is as the device reported itself; the others follow from their datasheets.
 H100 = GpuParts("NVIDIA H100 80GB HBM3", "9.0", 132, 1980, 50, 81079, 3352.3, 700)
@@ -21,7 +21,7 @@ T4 = GpuParts("Tesla T4", "7.5", 40, 1590, 4, 15102, 320.1, 70)
 A100_40 = GpuParts("NVIDIA A100-SXM4-40GB", "8.0", 108, 1410, 40, 40441, 1555.2, 400)
 
 
-class SmallCpu(Cpu):
+class SmallCpu(Device):
     def free_bytes(self):
         return 2**26
 
@@ -43,7 +43,7 @@ def pretend_h100(monkeypatch):
 
 
 def test_timing_warms_up_synchronises_and_takes_the_median(monkeypatch):
-    class Asynchronous(Cpu):
+    class Asynchronous(Device):
         now = queued = 0.0
 
         def synchronise(self):
@@ -75,7 +75,7 @@ def test_sweeps_count_what_they_touch_and_allocate_nothing_while_timed(monkeypat
                 sum(x.nbytes for x in [*operation.args, operation.keywords["out"]]),
             )
         )
-        return timing.Timing(1, 0)
+        return timing.Timing(1e-3, 0)
 
     monkeypatch.setattr(sweeps, "time_operation", spy)
     tracemalloc.start()
@@ -146,9 +146,9 @@ def test_parts_are_read_without_the_properties_that_cuda_13_dropped(monkeypatch)
         runtime=SimpleNamespace(getDeviceProperties=lambda _: properties),
     )
     monkeypatch.setattr(device, "_board_watts", lambda _: 700)
-    assert vars(device.read_parts(SimpleNamespace(cuda=cuda))) == pytest.approx(
-        vars(H100), rel=1e-4
-    )
+    parts = device.read_parts(SimpleNamespace(cuda=cuda))
+    assert (parts.memory_mib, parts.dram_gb_s) == pytest.approx((81079, 3352.3), rel=1e-4)
+    assert replace(parts, memory_mib=81079, dram_gb_s=3352.3) == H100
 
 
 @pytest.mark.parametrize(

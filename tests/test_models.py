@@ -146,13 +146,15 @@ def test_files_as_people_save_them(tmp_path, encoding):
         (json.dumps({**CONFIG, "layer_types": ["mamba"]}), "layer_types"),
         (json.dumps({**CONFIG, "quantization_config": 4}), "quantization_config must be"),
         (json.dumps({**CONFIG, "model_type": ["llama"]}), "model_type"),
+        (json.dumps({**CONFIG, "num_key_value_heads": 5}), "cannot share"),
+        (json.dumps({**CONFIG, "tie_word_embeddings": None}), "true or false"),
         ("{}", "'model_type' is missing"),
         ("[]", "one JSON object"),
         ('{"a": 1,\n}', "broken JSON.*line"),
         ("", "broken JSON"),
         (" " * 10_000_001, "over 10 MB"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_broken_files_name_the_cause(tmp_path, content, words):
     (tmp_path / "config.json").write_text(content)

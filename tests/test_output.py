@@ -127,6 +127,13 @@ def test_figures_are_saved_and_linked(lecture, tmp_path):
     assert "<svg" in (tmp_path / "my figures/a100-roof.svg").read_text()
 
 
+def test_another_setting_does_not_overwrite_a_figure(lecture, tmp_path):
+    for flags in ([], ["--dtype", "int8", "--model", "gpt2", "--context", "64"]):
+        lecture(3, "--demo", 1, "--figures", ".", *flags)
+    saved = {path.name for path in tmp_path.glob("*.svg")}
+    assert saved == {"a100-roof.svg", "a100-gpt-2-context64-int8-roof.svg"}
+
+
 def test_figures_never_replace_a_file_with_a_folder(lecture, tmp_path):
     (tmp_path / "notes").write_text("mine")
     assert "cannot write figures" in lecture(1, "--figures", "notes", status=2).err
@@ -173,10 +180,11 @@ def test_a_page_in_a_real_browser(lecture, tmp_path):
     (tmp_path / "page.html").write_text(lecture(3, "--format", "html").out, encoding="utf-8")
     (tmp_path / "phone.html").write_text("""<body><iframe src="page.html" width="375" onload="
         const page = this.contentDocument, root = page.documentElement;
+        const all = selector => [...page.querySelectorAll(selector)];
         document.body.textContent = JSON.stringify({
             sideways: root.scrollWidth > root.clientWidth,
-            charts: [...page.querySelectorAll('.chart svg')].filter(s => s.clientHeight > 150).length,
-            contents: [...page.querySelectorAll('nav a')].filter(a => page.querySelector(a.hash)).length,
+            charts: all('.chart svg').filter(svg => svg.clientHeight > 150).length,
+            contents: all('nav a').filter(link => page.querySelector(link.hash)).length,
         })"></iframe>""")
     flags = (
         "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "

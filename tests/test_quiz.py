@@ -10,7 +10,7 @@ from conftest import CARDS, LECTURES, ROOT
 
 from console import Question
 from gpumath import GpuMathError
-from gpumath.output.units import capacity, counted, number, percent, rate, seconds
+from gpumath.output.units import capacity, counted, joules, number, percent, rate, seconds
 from gpumath.runner import quiz
 
 PEAK = Question("", rate(311.9e12), "", {0.5: "two", 2: "sparse"})
@@ -33,7 +33,9 @@ RIGHT = [
         ],
     ),
     (FLOOR, ["6.6", "6.61ms", "0.0066", "0.0066 s", "6,610 µs", "6.6 milliseconds", "about 6.5"]),
-    (YES, ["y", "Yes", " YES. ", "true"]),
+    (Question("", joules(1.28e-12), ""), ["1.28", "1.28e-12", "1.28 picojoules", "1.28 pJ/FLOP"]),
+    (PEAK, ["3.12 x 10^14", "≈312", "312 TF"]),
+    (YES, ["yes, it can", "y", "Yes", " YES. ", "true"]),
     (WAVES, ["1,024", "1024 waves", "1_024", "1024."]),
     (LEVEL, ["l2", "L2 cache", "the L2 cache"]),
     (Question("", percent(0.133), ""), ["13", "13%", "0.13", "13 percent"]),
@@ -65,7 +67,8 @@ def test_wrong_answers_and_their_slips(question, typed, slip):
 
 
 @pytest.mark.parametrize(
-    ("question", "typed"), [(FLOOR, "6,61"), (PEAK, "lots"), (PEAK, "312 ms"), (YES, "not sure")]
+    ("question", "typed"),
+    [(FLOOR, "6,61"), (PEAK, "lots"), (PEAK, "312 ms"), (YES, "not sure"), (LEVEL, "not DRAM")],
 )
 def test_an_unclear_answer_is_asked_for_again(question, typed):
     with pytest.raises(GpuMathError, match="Please"):

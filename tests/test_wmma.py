@@ -20,7 +20,7 @@ def piece(use, fmt="fp16", shape=(16, 16, 16), layout="row_major", card=A100):
     return made
 
 
-@pytest.mark.parametrize("fmt", ["fp16", "bf16", "tf32", "int8"])
+@pytest.mark.parametrize("fmt", ["fp16", "bf16", "tf32"])
 @pytest.mark.parametrize("key", ["a100", "h100"])
 def test_the_lectures_tiled_gemm_has_the_bits_of_one_long_product(key, fmt):
     generator = np.random.default_rng(0)
@@ -43,6 +43,17 @@ def test_oblong_shapes_column_major_and_a_loaded_accumulator():
     assert (wmma.to_host(out) == (a @ b + c).T).all()
 
 
+def test_int8_tiles_are_exact():
+    a, b = np.random.default_rng(2).integers(-128, 128, (2, 16, 16))
+    x, y, z = piece("matrix_a", "int8"), piece("matrix_b", "int8"), piece("accumulator", "int32")
+    memory, out = wmma.to_device([a, b], "int8"), wmma.to_device(np.zeros((16, 16)), "int32")
+    wmma.load_matrix_sync(x, memory, 16)
+    wmma.load_matrix_sync(y, 256 + memory, 16)
+    wmma.mma_sync(z, x, y, z)
+    wmma.store_matrix_sync(out, z, 16, wmma.mem_row_major)
+    assert (wmma.to_host(out) == a @ b + 1).all()
+
+
 HALVES, FLOATS = (wmma.to_device(np.zeros((32, 32)), fmt) for fmt in ("fp16", "fp32"))
 A, B, C = piece("matrix_a"), piece("matrix_b"), piece("accumulator", "fp32")
 BROKEN_RULES = {
@@ -62,7 +73,9 @@ BROKEN_RULES = {
     "out of bounds.*544 to 1039": lambda: wmma.load_matrix_sync(A, HALVES + 17 * 32, 32),
     "out of bounds.*-16 to": lambda: wmma.load_matrix_sync(A, HALVES + -16, 32),
     "do not convert": lambda: wmma.load_matrix_sync(A, FLOATS, 32),
-    "take a pointer": lambda: wmma.load_matrix_sync(A, np.zeros((16, 16)), 16),
+    "expected a pointer": lambda: wmma.load_matrix_sync(A, np.zeros((16, 16)), 16),
+    "expected a fragment": lambda: wmma.store_matrix_sync(C, FLOATS, 32, "row_major"),
+    "has no NaN": lambda: wmma.to_device([np.nan], "int8"),
     "must name mem_row_major": lambda: wmma.store_matrix_sync(FLOATS, C, 32),
     "layout in its type": lambda: wmma.load_matrix_sync(A, HALVES, 32, "col_major"),
     "only an accumulator": lambda: wmma.store_matrix_sync(HALVES, A, 32),

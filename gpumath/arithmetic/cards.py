@@ -3,9 +3,10 @@
 These keywords are the format of users' hw_specs.py files: add optional ones, never rename one.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, get_origin
 
 from gpumath.arithmetic.formats import FORMATS, format_named
 from gpumath.errors import GpuMathError, check_count, check_number
@@ -28,14 +29,10 @@ class Adder:
     mma_sync_uses_fp16: bool = False  # fp8 through mma.sync runs on the fp16 adder
 
     def __post_init__(self) -> None:
-        _check_fields(self, texts="evidence")
+        _check_fields(self, signed=["floor_fp32", "floor_fp16"])
         check_count("block", self.block, high=64)
-        if self.wmma_block is not None:
-            check_count("wmma_block", self.wmma_block, high=64)
         check_count("kept_bits", self.kept_bits, high=40)
         check_count("result_bits", self.result_bits, high=23)
-        check_count("floor_fp32", self.floor_fp32, -400, 0)
-        check_count("floor_fp16", self.floor_fp16, -400, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,21 +59,19 @@ class SM:
     back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
 
     def __post_init__(self) -> None:
-        _check_fields(
-            self,
-            texts="architecture compute_capability?",
-            counts="fp32_lanes fp64_lanes tensor_cores fp32_fma_per_lane schedulers? warp",
-            numbers="registers_kib l1_kib shared_kib shared_bytes_per_clock?",
-            tables="tensor_fma tensor_fma_fp16_accumulate mma_k adders",
-        )
+        _check_fields(self)
+        if self.compute_capability and not re.fullmatch(r"\d+\.\d+", self.compute_capability):
+            raise GpuMathError('compute_capability is written like "8.6"', "compute_capability")
         if "fp16" not in self.tensor_fma:
             raise GpuMathError("tensor_fma needs an 'fp16' rate: the lectures use it", "tensor_fma")
         if self.shared_kib > self.l1_kib:
             raise GpuMathError("shared_kib is part of l1_kib, and cannot be larger", "shared_kib")
         for family, k in self.mma_k.items():
             bits = format_named(family).storage_bits
-            if not isinstance(k, int) or k * bits not in (128, 256):
-                raise GpuMathError(f"mma_k[{family!r}] must span 128 or 256 bits", "mma_k")
+            if not isinstance(k, int) or bits > 32 or k * bits not in (128, 256):
+                raise GpuMathError(
+                    f"mma_k[{family!r}] must span 128 or 256 bits, in a format of up to 32", "mma_k"
+                )
         if not isinstance(self.back_solved, list | tuple):
             raise GpuMathError("back_solved must be a list of formats", "back_solved")
         families = tuple(_family("back_solved", name) for name in self.back_solved)
@@ -113,20 +108,19 @@ class Card:
     def __post_init__(self) -> None:
         if not isinstance(self.sm, SM):
             raise GpuMathError('sm must be an SM design, such as CARDS["a10"].sm', "sm")
-        _check_fields(
-            self,
-            texts="name dram_type? link?",
-            counts="sms year?",
-            numbers="clock_mhz l2_mib dram_gib dram_gb_s watts tensor_clock_mhz? base_clock_mhz? "
-            "l2_bytes_per_clock? l2_measured_gb_s? l3_mib? usable_mib? pcie_gb_s? link_gb_s?",
-            tables="datasheet_tflops",
-        )
+        _check_fields(self)
         for clock in ("clock_mhz", "tensor_clock_mhz", "base_clock_mhz"):
             mhz = getattr(self, clock)
             if mhz is not None and mhz < 10:
                 raise GpuMathError(f"{clock}={mhz} looks like GHz; write {mhz * 1000:g}", clock)
             if mhz is not None and mhz > 100_000:
                 raise GpuMathError(f"{clock}={mhz} looks like kHz or Hz; write it in MHz", clock)
+            if mhz is not None and mhz > self.clock_mhz:
+                raise GpuMathError(
+                    f"{clock}={mhz} is above clock_mhz={self.clock_mhz}; lower it, or set it to "
+                    "None",
+                    clock,
+                )
         for family in self.datasheet_tflops:
             if not self.has(family):
                 raise GpuMathError(
@@ -197,18 +191,32 @@ class Card:
         return shown if 0.85 * nominal <= shown <= nominal else nominal
 
 
-def _check_fields(
-    part: object, texts: str = "", counts: str = "", numbers: str = "", tables: str = ""
-) -> None:
-    """Check the fields named in each string. A name that ends in ? may be left as None."""
-    checks: list[Callable[[str, object], None]] = [_check_text, check_count, check_number]
-    for names, check in zip((texts, counts, numbers), checks, strict=True):
-        for marked in names.split():
-            name = marked.removesuffix("?")
-            if name == marked or getattr(part, name) is not None:
-                check(name, getattr(part, name))
-    for name in tables.split():
-        object.__setattr__(part, name, _by_family(name, getattr(part, name)))
+def check_card(card: object) -> None:
+    if not isinstance(card, Card):
+        raise GpuMathError(
+            f'card must be a Card, such as load_specs().CARDS["a100"]; got a {type(card).__name__}'
+        )
+
+
+def _check_fields(part: Adder | SM | Card, signed: Sequence[str] = ()) -> None:
+    """Check each field against its annotation, and store numbers as Python's own."""
+    for each in fields(part):
+        name, value = each.name, getattr(part, each.name)
+        if value is None and each.default is None:
+            continue
+        if each.type in (str, str | None):
+            _check_text(name, value)
+        elif each.type in (int, int | None):
+            check_count(name, value, *((-400, 0) if name in signed else ()))
+            value = int(value)
+        elif each.type in (float, float | None):
+            check_number(name, value)
+            value = int(value) if value % 1 == 0 else float(value)
+        elif each.type is bool and not isinstance(value, bool):
+            raise GpuMathError(f"{name} must be True or False; got {value!r}", name)
+        elif get_origin(each.type) is Mapping:
+            value = _by_family(name, value)
+        object.__setattr__(part, name, value)
 
 
 def _check_text(name: str, value: object) -> None:

@@ -135,7 +135,9 @@ _SPELLINGS = {
 
 
 def format_named(name: str) -> Format:
-    spelling = squash(str(name)).removeprefix("torch")
+    is_numpy_type = getattr(name, "__module__", "") in ("numpy", "ml_dtypes")
+    spelling = squash(getattr(name, "__name__", "") if is_numpy_type else str(name))
+    spelling = spelling.removeprefix("torch")
     if spelling not in _SPELLINGS:
         raise unknown("format", name, [*FORMATS, "fp8", "fp4"])
     return _SPELLINGS[spelling]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.roofline import Kernel
 from gpumath.arithmetic.tiling import Shape, Tile, ceil_div, tile_count, wave_count
@@ -42,9 +42,7 @@ class GemmTime(Kernel):
     tiled_seconds: float
     seconds: float  # with the launch: the estimate
     power_share: float  # of its clock, that the board can afford
-    tile: Tile
     splits: int  # pieces that k is cut into
-    waves: int
     caveat: str | None  # why this lies outside what the estimate was checked against
 
 
@@ -56,6 +54,7 @@ def gemm_kernel(card: Card, m: int, n: int, k: int, dtype: str) -> Kernel:
 
 def gemm_time(card: Card, m: int, n: int, k: int, dtype: str = "fp16") -> GemmTime:
     """The time of C[m, n] = A[m, k] B[k, n]: `.floor_seconds`, and the estimate `.seconds`."""
+    check_card(card)
     for name, size in zip("mnk", (m, n, k), strict=True):
         check_count(name, size)
     return estimate(card, (int(m), int(n), int(k)), dtype, FITTED)
@@ -74,7 +73,7 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
     sm_rate = kernel.peak / card.sms * constants.math_share * power_share
     sm_feed = constants.feed_bytes_per_clock * clock
 
-    def plan(tile: Tile, splits: int) -> tuple[float, float, Tile, int, int]:
+    def plan(tile: Tile, splits: int) -> tuple[float, float, int]:
         (rows, columns), depth = tile, ceil_div(k, splits)
         waves = wave_count(tile_count(m, n, tile) * splits, card.sms)
         stored = rows * columns * (PARTIAL_SUM_BYTES if splits > 1 else element_bytes)
@@ -82,9 +81,9 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         chip = waves * max(2 * rows * columns * depth / sm_rate, (fetched + stored) / sm_feed)
         tiled = (chip**constants.overlap + dram**constants.overlap) ** (1 / constants.overlap)
         launch = (constants.launch_clocks + (constants.split_clocks if splits > 1 else 0)) / clock
-        return tiled + launch, tiled, tile, splits, waves
+        return tiled + launch, tiled, splits
 
-    seconds, tiled, tile, splits, waves = min(plan(t, s) for t in TILES for s in SPLITS)
+    seconds, tiled, splits = min(plan(t, s) for t in TILES for s in SPLITS)
     return GemmTime(
         **vars(kernel),
         sustained_seconds=max(math, dram),
@@ -92,9 +91,7 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         tiled_seconds=tiled,
         seconds=seconds,
         power_share=power_share,
-        tile=tile,
         splits=splits,
-        waves=waves,
         caveat=_caveat(card, dtype),
     )
 

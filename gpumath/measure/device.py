@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from gpumath.arithmetic.cards import GIB
+
 Operation = Callable[[], object]
-GIB = 2**30
 ASSUMED_FREE_BYTES = 2 * GIB  # where the system does not say
 
 
@@ -31,8 +32,8 @@ class GpuParts:
     watts: float | None
 
 
-class Cpu:
-    """The few things that differ between devices. All the measuring goes through `xp`."""
+class Device:
+    """The CPU, and the few things that a GPU does differently. Measuring goes through `xp`."""
 
     name = "this CPU"
     gemm_format, gemm_type = "fp32", "float32"
@@ -68,7 +69,7 @@ class Cpu:
         return loop
 
 
-class Gpu(Cpu):
+class Gpu(Device):
     gemm_format, gemm_type = "fp16", "float16"  # CuPy gives fp16 to cuBLAS with fp32 accumulation
     stream_type = "complex128"  # a thread moves one element, and 4 bytes each cannot fill the bus
     largest_gemm = 8192
@@ -131,17 +132,17 @@ def _board_watts(pci_bus_id: str) -> float | None:
         return None
 
 
-def find_device() -> Cpu:
+def find_device() -> Device:
     if "cupy" not in sys.modules and not find_spec("cupy"):
-        return Cpu("CuPy is not installed")
+        return Device("CuPy is not installed")
     try:
         with warnings.catch_warnings(action="ignore"):
             import cupy
         if cupy.cuda.runtime.is_hip or cupy.cuda.runtime.getDeviceCount() == 0:
-            return Cpu("CuPy finds no NVIDIA GPU")
+            return Device("CuPy finds no NVIDIA GPU")
         return Gpu(cupy)
     except Exception as problem:  # a broken CUDA installation fails in any number of ways
         reason = next((line for line in str(problem).splitlines() if line.strip("= ")), "")
-        return Cpu(
+        return Device(
             f"CuPy is installed but does not work ({type(problem).__name__}: {reason[:160]})"
         )

@@ -48,7 +48,7 @@ def card_entry(parts: GpuParts, cards: dict[str, Card]) -> str:
     if like.sm.compute_capability == parts.compute_capability:
         design = "CHECK: a GeForce needs a GeForce's sm"
     else:
-        design = f"LOOK UP: no sm here is {parts.compute_capability}; this is nearest"
+        design = f"LOOK UP: no sm here is {parts.compute_capability}"
     new_key = squash(parts.name.replace("NVIDIA", ""))
     new_key += "-mine" if new_key in map(squash, cards) else ""
     watts = (
@@ -63,5 +63,5 @@ def card_entry(parts: GpuParts, cards: dict[str, Card]) -> str:
     dram_gib={parts.memory_mib / 1024:.1f},
     dram_gb_s={parts.dram_gb_s:.0f},
     watts={watts}
-    # LOOK UP: datasheet_tflops={{"fp16": ...}}, dense, to have the parts checked
+    # LOOK UP: datasheet_tflops={{"fp16": ...}}, dense, to check the parts
 )"""

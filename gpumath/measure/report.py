@@ -7,7 +7,7 @@ from gpumath.arithmetic.gemm import gemm_time
 from gpumath.arithmetic.roofline import roof_outline
 from gpumath.errors import GpuMathError
 from gpumath.measure import identify, sweeps
-from gpumath.measure.device import Cpu, find_device
+from gpumath.measure.device import Device, find_device
 from gpumath.measure.kernel import run_kernel
 from gpumath.measure.sweeps import Run
 from gpumath.output.blocks import Bullets, Cell, Figure, Paragraph, Picture, Table
@@ -29,7 +29,7 @@ A_CLIFF = 1.25  # a smaller step than this may be noise
 BITS_SHAPE = (128, 96, 512)
 
 
-def introduce(device: Cpu, cards: dict[str, Card]) -> Card | None:
+def introduce(device: Device, cards: dict[str, Card]) -> Card | None:
     """Say what is being measured, and find it in the table."""
     if device.parts is None:
         emit(Paragraph(f"Measuring this CPU with NumPy, not a GPU: {device.note}."))

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpumath.arithmetic.tiling import Shape
 from gpumath.errors import GpuMathError
-from gpumath.measure.device import Cpu
+from gpumath.measure.device import Device
 from gpumath.measure.timing import Timing, progress, time_operation
 
 SMALLEST_BYTES = 2**14
@@ -57,7 +57,7 @@ def random_array(xp: Any, elements: int, dtype: str) -> Any:
     return array
 
 
-def budget(device: Cpu) -> int:
+def budget(device: Device) -> int:
     allowed = device.budget_bytes()
     if allowed < LEAST_BUDGET_BYTES:
         raise GpuMathError(f"{device.name} has too little free memory to measure; free some")
@@ -70,7 +70,7 @@ def stream_sizes(budget_bytes: int) -> list[int]:
     return [size for size in sizes if size + 4 * RANDOM_ELEMENTS <= budget_bytes or size < 2**20]
 
 
-def stream_sweep(device: Cpu, only_largest: bool = False) -> list[Run]:
+def stream_sweep(device: Device, only_largest: bool = False) -> list[Run]:
     """Negate an array in place: each byte is read once and written once."""
     xp, sizes = device.xp, stream_sizes(budget(device))
     sizes = sizes[-1:] if only_largest else sizes
@@ -104,7 +104,7 @@ def gemm_shapes(largest: int, element_bytes: int, budget_bytes: int) -> list[Sha
     return sorted(squares + skinny, key=lambda shape: shape[0] * shape[1] * shape[2])
 
 
-def gemm_sweep(device: Cpu) -> list[Run]:
+def gemm_sweep(device: Device) -> list[Run]:
     device.release()
     xp, element_bytes = device.xp, device.xp.dtype(device.gemm_type).itemsize
     shapes = gemm_shapes(device.largest_gemm, element_bytes, budget(device))

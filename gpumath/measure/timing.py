@@ -11,7 +11,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import Progress
 
-from gpumath.measure.device import Cpu, Operation
+from gpumath.measure.device import Device, Operation
 
 Item = TypeVar("Item")
 
@@ -32,7 +32,7 @@ def summarise(samples: Sequence[float]) -> Timing:
     return Timing(median, (max(samples) - min(samples)) / median)
 
 
-def time_operation(device: Cpu, operation: Operation, record: bool = False) -> Timing:
+def time_operation(device: Device, operation: Operation, record: bool = False) -> Timing:
     def clocked(action: Operation) -> float:
         device.synchronise()
         start = perf_counter()

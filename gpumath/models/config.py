@@ -32,8 +32,8 @@ class Config:
 
     def flag(self, key: str | bool) -> bool:
         """A key that holds true or false; or the answer itself, where a family has no such key."""
-        value = key if isinstance(key, bool) else self.values.get(key)
-        if value is not None and not isinstance(value, bool):
+        value = key if isinstance(key, bool) else self.values.get(key, False)
+        if not isinstance(value, bool) and (value is not None or key == "tie_word_embeddings"):
             raise GpuMathError(f"{key} must be true or false; got {value!r}")
         return bool(value)
 

@@ -96,11 +96,16 @@ def family_of(values: Mapping[str, Any]) -> Family:
 
 def plain_attention(config: Config, family: Family) -> Attention:
     hidden, heads = config.count("hidden_size"), config.count("num_attention_heads")
-    head_dim = config.optional("head_dim") or hidden // heads
-    if head_dim == 0:
+    head_dim, kv_heads = (
+        config.optional("head_dim"),
+        config.nullable("num_key_value_heads") or heads,
+    )
+    if head_dim is None and hidden % heads:
         raise GpuMathError(f"a hidden size of {hidden} cannot be split into {heads} heads")
-    q_width = heads * head_dim
-    kv_width = (config.nullable("num_key_value_heads") or heads) * head_dim
+    if heads % kv_heads:
+        raise GpuMathError(f"{heads} heads cannot share num_key_value_heads={kv_heads} evenly")
+    head_dim = head_dim or hidden // heads
+    q_width, kv_width = heads * head_dim, kv_heads * head_dim
     vectors = (
         (q_width + 2 * kv_width) * config.flag(family.qkv_bias)
         + hidden * config.flag(family.out_bias)

@@ -3,9 +3,9 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.roofline import Kernel
-from gpumath.errors import LARGEST_SIZE, check_count, check_number
+from gpumath.errors import LARGEST_SIZE, GpuMathError, check_count, check_number
 from gpumath.models.model import Model
 
 
@@ -43,11 +43,15 @@ def decode_step(
     dtype: str = "fp16",
 ) -> DecodeStep:
     """The least time for one more token in each of `batch` sequences of `context` tokens."""
+    check_card(card)
+    if not isinstance(model, Model):
+        raise GpuMathError(f"model must come from read_model(...); got a {type(model).__name__}")
     check_count("batch", batch)
     check_count("context", context, low=0)
     check_number("weight_bits", weight_bits, 1, 64)
     check_number("kv_bits", kv_bits, 1, 64)
-    batch, context = int(batch), int(context)
+    batch, context = int(batch), int(context)  # a NumPy scalar would overflow
+    weight_bits, kv_bits = float(weight_bits), float(kv_bits)
 
     weight_bytes = model.params_read(batch) * weight_bits / 8
     kv_bytes = batch * model.kv_elements(context) * kv_bits / 8
@@ -65,6 +69,11 @@ def decode_step(
         resident_bytes=resident_bytes,
         fits=resident_bytes <= card.usable_bytes,
     )
+
+
+@dataclass(frozen=True)
+class Prefill(Kernel):
+    attention_flops: float  # part of .flops
 
 
 @dataclass(frozen=True)
@@ -93,17 +102,18 @@ class Serving:
         fitting = bisect_left(batches, True, key=lambda batch: not self.step(batch).fits)
         return fitting if fitting < len(batches) else None
 
-    def prefill(self, tokens: int) -> Kernel:
+    def prefill(self, tokens: int) -> Prefill:
         """One prompt read in one pass. Only its last token needs scores for the next."""
         model = self.model
         pairs = sum(
             seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens)
         )
         in_layers = model.params_read_per_token - model.output_params
-        flops = (
-            2 * (tokens * in_layers + model.output_params) + pairs * model.prefill_flops_per_pair
-        )
+        attention = pairs * model.prefill_flops_per_pair
+        flops = 2 * (tokens * in_layers + model.output_params) + attention
         weights_read = model.params_read(tokens) * self.weight_bits / 8
         cache_written = model.kv_elements(tokens) * self.kv_bits / 8
         peak = self.card.peak_flops(self.dtype)
-        return Kernel(flops, weights_read + cache_written, peak, self.card.dram_bandwidth)
+        return Prefill(
+            flops, weights_read + cache_written, peak, self.card.dram_bandwidth, attention
+        )

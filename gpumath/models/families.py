@@ -38,7 +38,8 @@ def late_layers_if_switched_on(config: Config, layer: int) -> bool:
 
 
 def after_the_dense_layers(config: Config, layer: int) -> bool:
-    return layer >= config.count("first_k_dense_replace", low=0)
+    on_step = layer % (config.optional("moe_layer_freq") or 1) == 0
+    return on_step and layer >= config.count("first_k_dense_replace", low=0)
 
 
 def every_sparse_step(config: Config, layer: int) -> bool:

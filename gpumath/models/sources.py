@@ -16,6 +16,8 @@ HUB_ID = r"\w[\w.-]*/[\w.-]+"
 
 def read_model(source: str | os.PathLike[str]) -> Model:
     """A decoder from a config.json, a folder that holds one, a built-in name or a hub id."""
+    if not isinstance(source, str | os.PathLike):
+        raise GpuMathError(f"read_model takes a name or a path; got a {type(source).__name__}")
     typed = os.fspath(source)
     path = Path(os.path.expanduser(typed))
     file = path / "config.json" if os.path.isdir(path) else path
@@ -23,7 +25,10 @@ def read_model(source: str | os.PathLike[str]) -> Model:
         name = file.absolute().parent.name if file.name == "config.json" else file.stem
         return _read_file(file, name or "the model", str(file))
     for name, config in BUILT_IN.items():
-        if squash(name) == squash(typed) and "/" not in typed:
+        same_numbers = re.findall(r"[\d.]+", name) == re.findall(
+            r"[\d.]+", typed
+        )  # 2-7B is not 27B
+        if squash(name) == squash(typed) and same_numbers and "/" not in typed:
             return count_model(name, config)
     if typed and os.path.isdir(path):
         raise GpuMathError(f"the folder {typed} holds no config.json")

@@ -44,7 +44,7 @@ def drawn(chart: Chart, **settings: Any) -> Iterator[Figure]:
 def _draw(chart: Chart) -> Figure:
     figure = Figure(figsize=(8, 5), dpi=100)
     FigureCanvasAgg(figure)
-    axes = figure.add_axes((0.125, 0.12, 0.85, 0.77))
+    axes = figure.add_axes((0.14, 0.12, 0.835, 0.77))
     axes.set_title(textwrap.fill(text_of(chart.title), 68), fontsize=13, loc="left")
     axes.set(xlabel=chart.x.label, ylabel=chart.y.label)
     axes.spines[["top", "right"]].set_visible(False)

@@ -19,7 +19,4 @@ def leave_closed_pipe() -> NoReturn:
 
 def write_document(text: str) -> None:
     prepare_stdout("utf-8")
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:
-        leave_closed_pipe()
+    print(text)

@@ -1,4 +1,4 @@
-"""Numbers that know their unit: rounded for people, whole for JSON."""
+"""Numbers that know their unit, and the small words that put them in a sentence."""
 
 import math
 from collections.abc import Sequence
@@ -81,7 +81,7 @@ def _prefixed(x: float, unit: str, scales: dict[str, float], significant: int = 
     return Quantity(x, unit, f"{digits(x / scales[prefix], significant)} {prefix}{unit}")
 
 
-SMALL = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
+SMALL = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 DECIMAL = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 BINARY = {"": 1.0, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40}
 
@@ -134,3 +134,8 @@ def dimensions(sizes: Sequence[int]) -> str:
 def listed(names: list[str], last: str = "and") -> str:
     """a, b and c"""
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def when(condition: bool, text: str) -> str:
+    """Words that are said only where they are true."""
+    return text if condition else ""

@@ -1,6 +1,7 @@
 """The command line that all lectures share. A lecture gets the flags that its demos ask for."""
 
 import argparse
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -39,7 +40,7 @@ def parse(title: str, wanted: Collection[str], arguments: list[str]) -> argparse
     add("--list", action="store_true", help="name the demos")
     add("--list-cards", action="store_true", help="every card, with its datasheet check")
     add("--format", default="terminal", help=f"{', '.join(FORMATS)} (default terminal)")
-    add("--figures", type=Path, metavar="DIR", help="save each chart as SVG and PNG")
+    add("--figures", type=_folder, metavar="DIR", help="save each chart as SVG and PNG")
     add("--quiz", action="store_true", help="questions about the card, instead of the lecture")
     add("--measure", action="store_true", help="also time this machine")
     for name, (metavar, description) in OPTIONAL.items():
@@ -55,6 +56,10 @@ def parse(title: str, wanted: Collection[str], arguments: list[str]) -> argparse
     return flags
 
 
+def _folder(typed: str) -> Path:
+    return Path(os.path.expanduser(typed))
+
+
 def _attach_negatives(arguments: list[str]) -> list[str]:
     """argparse would take the -1e-8 of `--value -1e-8` for a flag."""
     joined: list[str] = []
@@ -66,12 +71,17 @@ def _attach_negatives(arguments: list[str]) -> list[str]:
     return joined
 
 
-def chosen_demos(typed: list[str], demos: int) -> list[int]:
-    """Demo numbers from `2`, `1,3` or `2-4`; all of them if none was typed."""
+def chosen_demos(typed: list[str], demos: int, measured: int, measure: bool) -> list[int]:
+    """Demo numbers from `2`, `1,3` or `2-4`; all if none was typed. Measured ones come last."""
     chosen: set[int] = set()
     for piece in re.findall(r"[^,\s]+", tidy(" ".join(typed))):
         ends = [read_count("--demo", end, low=0) for end in re.split(r"(?<=\d)-", piece)]
-        if not 1 <= min(ends) <= max(ends) <= demos:
-            raise GpuMathError(f"there is no demo {piece}; they run from 1 to {demos} (see --list)")
+        if not 1 <= min(ends) <= max(ends) <= demos + measured:
+            raise GpuMathError(
+                f"there is no demo {piece}; they run from 1 to {demos + measured} (see --list)"
+            )
         chosen.update(range(min(ends), max(ends) + 1))
-    return sorted(chosen or range(1, demos + 1))
+    if not measure and max(chosen, default=0) > demos:
+        raise GpuMathError(f"demo {max(chosen)} times this machine, so it needs --measure")
+    appended = range(demos + 1, demos + measured + 1) if measure else []
+    return sorted({*(chosen or range(1, demos + 1)), *appended})

@@ -2,7 +2,9 @@
 
 import argparse
 import inspect
+import re
 from collections.abc import Callable
+from dataclasses import fields, replace
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -10,6 +12,7 @@ from gpumath.arithmetic.cards import Card
 from gpumath.arithmetic.formats import format_named
 from gpumath.errors import GpuMathError, check_number
 from gpumath.models.builtin import DEFAULT_MODEL
+from gpumath.models.decode import Serving
 from gpumath.models.sources import read_model
 from gpumath.runner.flags import OPTIONAL
 from gpumath.runner.typed import read_count, read_fraction, read_number, read_shape
@@ -29,7 +32,8 @@ DEFAULTS = {
     "gemm": (4096, 4096, 4096),
     "value": 0.1,
 }
-PARAMETERS = ("card", "cards", "specs", *OPTIONAL)
+PARAMETERS = ("card", "cards", "specs", "serving", *OPTIONAL)
+SERVING = [field.name for field in fields(Serving)]  # `serving` is these, bundled
 
 
 def parameters_of(functions: list[Callable[..., Any]]) -> set[str]:
@@ -41,7 +45,7 @@ def parameters_of(functions: list[Callable[..., Any]]) -> set[str]:
                     f"{function.__name__} asks for {name!r}; a demo can ask for "
                     + ", ".join(PARAMETERS)
                 )
-            wanted.add(name)
+            wanted.update(SERVING if name == "serving" else [name])
     return wanted
 
 
@@ -67,8 +71,8 @@ class Inputs:
     """Everything is read and checked here, before the lecture prints its first line."""
 
     def __init__(self, flags: argparse.Namespace, specs: ModuleType) -> None:
-        self.card, self.cards = choose_cards(specs, flags.card)
-        self.given = {"card": self.card, "cards": self.cards, "specs": specs}
+        self.key, self.card, self.cards = choose_cards(specs, flags.card)
+        self.given: dict[str, Any] = {"card": self.card, "cards": self.cards, "specs": specs}
         for name, read in READERS.items():
             if (text := getattr(flags, name, None)) is not None:
                 self.given[name] = read(f"--{name.replace('_', '-')}", text)
@@ -79,27 +83,49 @@ class Inputs:
             self.defaults |= {"model": model, "context": min(USUAL_CONTEXT, limit)}
         self.card.require(str(self.given.get("dtype", DEFAULTS["dtype"])))
 
+    @property
+    def file_prefix(self) -> str:
+        """Names the card and each setting that changes a chart, so that handouts share a folder."""
+        parts = [self.key]
+        for name in SERVING[1:]:
+            if name in self.given:
+                value = getattr(self.given[name], "name", self.given[name])
+                parts.append(value if isinstance(value, str) else f"{name}{value}")
+        return re.sub(r"[^\w.]+", "-", "-".join(parts).casefold()) + "-"
+
     def call(self, function: Callable[..., Result]) -> Result:
         """A flag beats the function's own default, which beats the usual one."""
         values = {}
         for name, parameter in inspect.signature(function).parameters.items():
-            if name in self.given:
+            if name == "serving":
+                settings = self.defaults | self.given
+                values[name] = Serving(**{field: settings[field] for field in SERVING})
+            elif name in self.given:
                 values[name] = self.given[name]
             elif parameter.default is parameter.empty:
                 values[name] = self.defaults[name]
         return function(**values)
 
 
-def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[Card, list[Card]]:
-    """The card studied, and the cards compared, which include it."""
+def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, Card, list[Card]]:
+    """The key of the card studied, that card, and the cards compared, which include it."""
     if not typed and STUDIED not in specs.CARDS:
         raise GpuMathError(
             f"{specs.__file__} has no CARDS[{STUDIED!r}], the default card. "
             f"Choose one with --card: {', '.join(specs.CARDS)}."
         )
     cards = list(dict.fromkeys(find_card(specs, name) for name in typed or [STUDIED]))
-    if len(cards) > 1:
-        return cards[0], cards
-    usual = [specs.CARDS[key] for key in COMPARED if key in specs.CARDS]
-    oldest_first = sorted(dict.fromkeys(usual + cards), key=lambda card: card.year or float("inf"))
-    return cards[0], oldest_first
+    studied = cards[0]
+    if len(cards) == 1:
+        usual = [specs.CARDS[key] for key in COMPARED if key in specs.CARDS]
+        cards = sorted(dict.fromkeys(usual + cards), key=lambda card: card.year or float("inf"))
+
+    # A variant made with replace() keeps its parent's name; tell the two apart by their keys.
+    names, keys = [card.name for card in cards], {card: key for key, card in specs.CARDS.items()}
+    shown = {
+        card: replace(card, name=f"{card.name} ({keys[card]})")
+        if names.count(card.name) > 1
+        else card
+        for card in cards
+    }
+    return keys[studied], shown[studied], list(shown.values())

@@ -14,8 +14,13 @@ NAPKIN = 0.05  # under the 7% by which a GiB differs from a GB, so that the slip
 _RESPELLINGS = [
     (r"\bper\b", "/"),
     (r"\s|\.$", ""),
+    ("(?<=[js])/(token|flop|step)$", ""),
+    ("cycle", "clock"),
+    ("^tf$", "tflops"),
     ("\N{GREEK SMALL LETTER MU}|micro", "u"),
     ("milli|mega", "m"),
+    ("pico|peta", "p"),
+    ("nano", "n"),
     ("giga", "g"),
     ("tera", "t"),
     ("sec(ond)?s?$", "s"),
@@ -77,19 +82,18 @@ class Question:
         )
 
     def _choice(self, typed: str) -> str:
-        word = squash(tidy(typed))
-        word = _YES_NO.get(word, word) if isinstance(self.answer, bool) else word
-        matches = [option for option in self.options if squash(option) == word]
-        if len(word) > 1 and not matches:
-            matches = [o for o in self.options if word in squash(o) or squash(o) in word]
-            matches = [] if isinstance(self.answer, bool) else matches
-        if len(matches) != 1:
+        words = re.findall(r"\w+", tidy(typed).casefold())
+        if isinstance(self.answer, bool):
+            words = [_YES_NO.get(word, word) for word in words[:1]]
+        matches = [option for option in self.options if option.casefold().split()[0] in words]
+        if len(matches) != 1 or "not" in words:
             raise GpuMathError(f"Please answer {' or '.join(self.options)}.")
         return matches[0]
 
     def _readings(self, typed: str, base: str) -> list[float]:
         """What the typed number may mean in the base unit. A bare one may be in either unit."""
-        text = re.sub(r"^(about|~|=)\s*", "", tidy(typed), flags=re.IGNORECASE)
+        text = re.sub(r"^(?i:about|[~=\u2248])\s*", "", tidy(typed))
+        text = re.sub(r"\s*[x*\u00d7]\s*10\^", "e", text)
         found = re.fullmatch(f"({NUMBER})([^\\d,].*|)", text)
         if not found:
             raise GpuMathError("Please type one number, with a point for decimals.")

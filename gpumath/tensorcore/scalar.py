@@ -19,8 +19,7 @@ class Trace:
 
     terms: list[float]  # the accumulator, then the exact products
     exponent: int  # the largest of their exponents, with which all are lined up
-    kept: list[float]  # the terms without the bits that fell off the right
-    total: float
+    total: float  # of the terms, less the bits that fell off the right
     result: float
 
 
@@ -49,7 +48,7 @@ def add_block(unit: Unit, a: Sequence[float], b: Sequence[float], c: float) -> T
 
     kept = [cut(term, largest - unit.adder.kept_bits) for term in terms]
     total = sum(kept)  # infinities and NaNs behave here just as they do in the hardware
-    return Trace(terms, largest, kept, total, finish(unit, total))
+    return Trace(terms, largest, total, finish(unit, total))
 
 
 def finish(unit: Unit, total: float) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from gpumath.arithmetic.cards import Adder, Card
+from gpumath.arithmetic.cards import Adder, Card, check_card
 from gpumath.arithmetic.formats import FORMATS, Format, format_named
 from gpumath.errors import GpuMathError, squash, unknown
 
@@ -38,6 +38,7 @@ class Unit:
 
 
 def check_emulated(card: Card, fmt: str, via: str = "native") -> Format:
+    check_card(card)
     inputs = format_named(fmt)
     card.require(fmt)
     if inputs.name not in EMULATED:
@@ -54,9 +55,16 @@ def check_emulated(card: Card, fmt: str, via: str = "native") -> Format:
     return inputs
 
 
+def accumulators(fmt: str) -> list[str]:
+    inputs = format_named(fmt)
+    if inputs.is_integer:
+        return ["int32"]
+    return ["fp32", "fp16"] if inputs.family in ("fp16", "fp8") else ["fp32"]
+
+
 def float_unit(card: Card, fmt: str, accumulate: str = "fp32", via: str = "native") -> Unit:
     inputs = check_emulated(card, fmt, via)
-    allowed = ["fp32", "fp16"] if inputs.family in ("fp16", "fp8") else ["fp32"]
+    allowed = accumulators(fmt)
     if accumulate == "int32" or format_named(accumulate).name not in allowed:
         raise GpuMathError(f"{inputs.name} accumulates in {' or '.join(allowed)}, not {accumulate}")
     output, adder = format_named(accumulate), card.sm.adders[inputs.family]
@@ -86,6 +94,6 @@ def tensor_matmul(
 
     if not check_emulated(card, fmt, via).is_integer:
         return arrays.matmul(float_unit(card, fmt, accumulate or "fp32", via), a, b, c)
-    if accumulate is not None and squash(str(accumulate)) != "int32":
+    if accumulate is not None and not squash(str(accumulate)).endswith("int32"):
         raise GpuMathError(f"int8 accumulates in int32, not {accumulate}")
     return arrays.matmul(None, a, b, c)
