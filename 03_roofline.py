@@ -442,7 +442,7 @@ def batching(serving: Serving, batch: int) -> None:
         "one pass. Each attends only to those before it, and only the last needs the output "
         "matrix."
     )
-        steps = [
+    steps = [
         (
             "Memory",
             f"{size(prefill.bytes)} / {bandwidth(prefill.bandwidth)}",
