@@ -466,7 +466,7 @@ def batching(serving: Serving, batch: int) -> None:
 
 
 def batching_chart(serving: Serving, most: int | None) -> Chart:
-    batches = sorted({round(10 ** (power / 16)) for power in range(65)})
+    batches = sorted({round(10 ** (power / 10)) for power in range(41)})
 
     def curve(label: str, context: int, mark: str) -> Line:
         step = replace(serving, context=context).step

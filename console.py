@@ -25,11 +25,9 @@ from gpumath.output.blocks import Cell
 from gpumath.output.chart import Axis, Chart, Line, Point
 from gpumath.output.page import Page, emit, writing
 from gpumath.output.units import Quantity
-from gpumath.runner.card_list import card_list
 from gpumath.runner.flags import chosen_demos, parse
 from gpumath.runner.inputs import Inputs, parameters_of
 from gpumath.runner.question import Question
-from gpumath.runner.quiz import give_quiz
 
 __all__ = [
     "Axis",
@@ -115,6 +113,8 @@ def run(
         flags = parse(title, wanted, sys.argv[1:])
         specs = load_specs()
         if flags.list or flags.list_cards:
+            from gpumath.runner.card_list import card_list
+
             with writing(Page(flags.format)):
                 emit(blocks.Heading(title if flags.list else f"Cards in {specs_origin()}", True))
                 for block in _demo_list(demos, measured) if flags.list else card_list(specs.CARDS):
@@ -132,6 +132,8 @@ def run(
             emit(blocks.Heading(title, is_title=True))
             print_text(f"Card: {inputs.card.name}, from {specs_origin()}.")
             if flags.quiz and quiz:
+                from gpumath.runner.quiz import give_quiz
+
                 give_quiz(inputs.call(quiz), on_terminal=flags.format == "terminal")
                 return
             if not flags.demo:

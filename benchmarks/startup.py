@@ -1,5 +1,6 @@
-"""Each lecture as a whole process, against the cost of importing its libraries. Linux or macOS."""
+"""Each lecture as a whole process, against the cost of importing its libraries. Linux only."""
 
+import contextlib
 import os
 import statistics
 import subprocess
@@ -12,28 +13,35 @@ ROUNDS = 21
 RICH = "import rich.console, rich.table"
 
 
-def run(arguments: list[str]) -> tuple[float, float]:
+def run(arguments: list[str], on_terminal: bool) -> tuple[float, float]:
     """Seconds, and peak memory in MB."""
+    ours, theirs = os.openpty() if on_terminal else os.pipe()
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], cwd=ROOT, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *arguments], cwd=ROOT, stdout=theirs)
+    os.close(theirs)
+    with contextlib.suppress(OSError):  # which is how a terminal ends
+        while os.read(ours, 2**16):
+            pass
     _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    os.close(ours)
     if status:
         raise SystemExit(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return seconds, usage.ru_maxrss / 1e3
 
 
 def main() -> None:
-    print("| Lecture | Time | Imports alone | Ratio | Memory |\n|---|--:|--:|--:|--:|")
+    print("| Lecture | Ratio, on a terminal | Ratio, into a pipe | Memory |\n|---|--:|--:|--:|")
     for lecture in sorted(ROOT.glob("0*.py")):
-        imports = RICH + (", numpy" if lecture.name.startswith("04") else "")
-        run([lecture.name])
-        pairs = [(run([lecture.name]), run(["-c", imports])) for _ in range(ROUNDS)]
-        ours, base = (statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-        memory = max(pair[0][1] for pair in pairs)
-        print(
-            f"| {lecture.name[1]} | {ours * 1e3:.0f} ms | {base * 1e3:.0f} ms "
-            f"| {ours / base:.2f} | {memory:.0f} MB |"
+        imports = ["-c", RICH + (", numpy" if lecture.name.startswith("04") else "")]
+        _, memory = run([lecture.name], True)
+        terminal, pipe = (
+            statistics.median(
+                run([lecture.name], tty)[0] / run(imports, tty)[0] for _ in range(ROUNDS)
+            )
+            for tty in (True, False)
         )
+        print(f"| {lecture.name[1]} | {terminal:.2f} | {pipe:.2f} | {memory:.0f} MB |")
 
 
 if __name__ == "__main__":

@@ -17,16 +17,9 @@ Matrix = NDArray[Any]
 
 
 def with_mmasim(architecture: str, a: Matrix, b: Matrix, c: Matrix) -> Matrix:
-    """mmasim takes one instruction's operands at a time."""
+    """The whole product in one call, which is far quicker for mmasim than a call a tile."""
     mma = MMA(architecture, "m16n8k16.f32.f16.f16.f32")
-    x, y, d = torch.from_numpy(a), torch.from_numpy(b), torch.from_numpy(c.copy())
-    for i in range(0, SIDE, 16):
-        for j in range(0, SIDE, 8):
-            tile = d[i : i + 16, j : j + 8]
-            for k in range(0, SIDE, 16):
-                tile = mma(x[i : i + 16, k : k + 16], y[k : k + 16, j : j + 8], tile)
-            d[i : i + 16, j : j + 8] = tile
-    return np.asarray(d)
+    return np.asarray(mma(*map(torch.from_numpy, (a, b, c))))
 
 
 def fastest(product: Callable[[], Matrix]) -> tuple[float, Matrix]:
@@ -48,7 +41,7 @@ def main() -> None:
         theirs, e = fastest(partial(with_mmasim, card.sm.architecture, a, b, c))
         equal = (d.view(np.uint32) == e.view(np.uint32)).sum()
         print(
-            f"| {card.name} | {ours:.3f} s | {theirs:.2f} s | {theirs / ours:.0f} "
+            f"| {card.name} | {ours:.3f} s | {theirs:.2f} s | {theirs / ours:.1f} "
             f"| {equal:,} of {d.size:,} |"
         )
 

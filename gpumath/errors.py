@@ -54,7 +54,7 @@ def unknown(kind: str, name: object, known: Iterable[str], way_out: str = "") ->
 
 
 def check_number(field: str, value: object, low: float = 1e-6, high: float = LARGEST_SIZE) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, int | float | Real):
         hint = ", without quotes" if isinstance(value, str) else ""
         raise GpuMathError(f"{field} must be a number{hint}; got {value!r}", field)
     if not low <= value <= high:  # type: ignore[operator]  # also false for NaN

@@ -83,9 +83,12 @@ def _check_table(name: str, table: object) -> None:
 
 
 def _check_card(entry: str, key: str, card: Card) -> None:
-    """Build the card again, in case one of its tables was edited after it was first checked."""
+    """A card checks itself when it is made, but its tables can be edited afterwards."""
+    tables = {"tensor_fma": card.sm.tensor_fma, "datasheet_tflops": card.datasheet_tflops}
     try:
-        dataclasses.replace(card, sm=dataclasses.replace(card.sm))
+        for name, table in tables.items():
+            for fmt, value in table.items():
+                check_number(f"{name}[{fmt!r}]", value)
     except GpuMathError as mistake:
         raise GpuMathError(f"{entry}: {mistake}", key) from None
 

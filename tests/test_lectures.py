@@ -167,7 +167,7 @@ def test_the_same_bytes_each_time(number):
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_heavy_libraries_stay_unimported(number):
     imports = python("-X", "importtime", LECTURES[number]).stderr
-    assert "rich.console" in imports and not re.search("numpy|tabulate|matplotlib", imports)
+    assert "rich" in imports and not re.search("numpy|tabulate|matplotlib", imports)
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "cp1252", "ascii"])

@@ -78,7 +78,9 @@ def test_an_unclear_answer_is_asked_for_again(question, typed):
 @pytest.mark.parametrize("key", CARDS)
 def test_every_key_is_marked_right_and_no_slip_is(lecture, monkeypatch, key):
     asked = []
-    monkeypatch.setattr("console.give_quiz", lambda questions, **_: asked.extend(questions))
+    monkeypatch.setattr(
+        "gpumath.runner.quiz.give_quiz", lambda questions, **_: asked.extend(questions)
+    )
     for number_ in LECTURES:
         lecture(number_, "--quiz", "--card", key)
     assert len(asked) >= 24

@@ -6,7 +6,7 @@ These keywords are the format of users' hw_specs.py files: add optional ones, ne
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 from gpumath.arithmetic.formats import FORMATS, format_named
 from gpumath.errors import GpuMathError, check_count, check_number
@@ -204,15 +204,16 @@ def _check_fields(part: Adder | SM | Card, signed: Sequence[str] = ()) -> None:
         name, value = each.name, getattr(part, each.name)
         if value is None and each.default is None:
             continue
-        if each.type in (str, str | None):
+        kind = get_args(each.type)[0] if each.default is None else each.type  # X, of X | None
+        if kind is str:
             _check_text(name, value)
-        elif each.type in (int, int | None):
+        elif kind is int:
             check_count(name, value, *((-400, 0) if name in signed else ()))
             value = int(value)
-        elif each.type in (float, float | None):
+        elif kind is float:
             check_number(name, value)
             value = int(value) if value % 1 == 0 else float(value)
-        elif each.type is bool and not isinstance(value, bool):
+        elif kind is bool and not isinstance(value, bool):
             raise GpuMathError(f"{name} must be True or False; got {value!r}", name)
         elif get_origin(each.type) is Mapping:
             value = _by_family(name, value)

@@ -1,8 +1,7 @@
 """Number formats: a few fields each, from which their limits and their rounding follow."""
 
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from gpumath.errors import GpuMathError, squash, unknown
 
@@ -10,8 +9,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     name: str
     storage_bits: int
     exponent_bits: int  # 0 for an integer
@@ -135,6 +133,8 @@ _SPELLINGS = {
 
 
 def format_named(name: str) -> Format:
+    if isinstance(name, str) and name in _SPELLINGS:
+        return _SPELLINGS[name]
     is_numpy_type = getattr(name, "__module__", "") in ("numpy", "ml_dtypes")
     spelling = squash(getattr(name, "__name__", "") if is_numpy_type else str(name))
     spelling = spelling.removeprefix("torch")

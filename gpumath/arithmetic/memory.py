@@ -1,6 +1,6 @@
 """The levels of a card's memory: how much each holds and how fast it is read."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpumath.arithmetic.cards import KIB, MIB, Card
 
@@ -10,8 +10,7 @@ REGISTER_BYTES_PER_LANE = 2 * 4
 L2_BYTES_PER_SM_CLOCK = (15, 39)
 
 
-@dataclass(frozen=True)
-class OnChip:
+class OnChip(NamedTuple):
     """Bytes, summed over the whole card."""
 
     registers: float

@@ -1,12 +1,12 @@
 """A decoder reduced to what decides its speed."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpumath.errors import check_count
 
 
-@dataclass(frozen=True)
-class Quantization:
+class Quantization(NamedTuple):
     """What a quantization_config says. Bits are None where it does not settle them."""
 
     method: str
@@ -55,7 +55,7 @@ class Model:
 
     def attended(self, context: int) -> list[int]:
         """Per layer, the cached tokens that a new one looks at."""
-        return [min(context, window or context) for window in self.windows]
+        return [window if window and window < context else context for window in self.windows]
 
     def kv_elements(self, context: int) -> int:
         """Elements in one sequence's KV cache, all layers together."""

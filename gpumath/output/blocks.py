@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import NamedTuple
 
 from gpumath.output.chart import Chart
 from gpumath.output.units import Quantity, exact
 
 Cell = str | float | Quantity
+_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
-@dataclass
-class Heading:
+class Heading(NamedTuple):
     text: str
     is_title: bool = False
     number: int | None = None
@@ -21,19 +21,16 @@ class Heading:
         return f"{self.number}. {self.text}" if self.number else self.text
 
 
-@dataclass
-class Paragraph:
+class Paragraph(NamedTuple):
     text: str
 
 
-@dataclass
-class Bullets:
+class Bullets(NamedTuple):
     title: str
     items: list[str]
 
 
-@dataclass
-class Table:
+class Table(NamedTuple):
     headers: list[str]
     rows: list[list[Cell]]
 
@@ -42,8 +39,7 @@ class Table:
         return 2 * sum(map(is_number, cells)) >= max(1, sum(cell != "" for cell in cells))
 
 
-@dataclass
-class Working:
+class Working(NamedTuple):
     """A calculation: each step has a name, a formula with its numbers filled in, and a result."""
 
     steps: Sequence[tuple[str, str, Cell]]
@@ -52,8 +48,7 @@ class Working:
         return Table(["Step", "Working", "Result"], [list(step) for step in self.steps])
 
 
-@dataclass
-class Picture:
+class Picture(NamedTuple):
     """A drawing in characters, or source code if it has a language."""
 
     text: str
@@ -61,14 +56,12 @@ class Picture:
     language: str | None = None
 
 
-@dataclass
-class Figure:
+class Figure(NamedTuple):
     chart: Chart
     saved_as: str | None = None
 
 
-@dataclass
-class Sheet:
+class Sheet(NamedTuple):
     """Questions, each with its answer and how that is worked."""
 
     items: list[tuple[str, Cell, str]]
@@ -91,6 +84,6 @@ def is_number(cell: object) -> bool:
 
 def text_of(cell: object) -> str:
     """One line of text, without the control characters that could steer a terminal."""
-    if isinstance(cell, Real) and not isinstance(cell, bool):
+    if not isinstance(cell, str | Quantity | bool) and isinstance(cell, Real):
         return f"{cell:,}" if isinstance(cell, Integral) else exact(float(f"{cell:.15g}")).text
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", str(cell)).strip()
+    return " ".join(str(cell).translate(_CONTROLS).split())

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpumath.errors import GpuMathError
 
 XY = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     label: str  # with its unit
     log: bool = True
     low: float | None = None  # whatever lies below this is cut off
@@ -40,16 +40,14 @@ class Axis:
         return f"{value:,g}" if 1e-3 <= value < 1e6 else f"1e{round(math.log10(value))}"
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     label: str
     points: Sequence[XY]
     mark: str = "*"  # the character that a terminal draws it with
     dotted: bool = False  # mark each point: they are data, and the line only joins them
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     label: str
     x: float
     y: float

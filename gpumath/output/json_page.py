@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import asdict
 from numbers import Integral, Real
 from typing import Any
 
@@ -55,7 +54,7 @@ def _block(block: Block) -> dict[str, Any]:
                 "x": {"label": chart.x.label, "log": chart.x.log},
                 "y": {"label": chart.y.label, "log": chart.y.log},
                 "lines": [{"label": line.label, "points": line.points} for line in chart.lines],
-                "points": [asdict(point) for point in chart.points],
+                "points": [point._asdict() for point in chart.points],
             }
         case Sheet(items):
             asked = [{"question": q, "answer": _cell(a), "working": how} for q, a, how in items]

@@ -12,6 +12,11 @@ _UNIT = r"([kKMGT]?i?B|[kMGT]?(FL)?OP|[num]?[sJ]|pJ|W|[MG]Hz|nm)\b"
 _BREAK = re.compile(rf"(?<!\d) | (?!{_UNIT})")  # any space but one between a number and its unit
 
 
+def width_of(text: str) -> int:
+    """Columns on a screen, where a Chinese character takes two."""
+    return len(text) if text.isascii() else cell_len(text)
+
+
 def words(text: str) -> list[str]:
     pieces, start = [], 0
     for space in _BREAK.finditer(text):
@@ -21,9 +26,11 @@ def words(text: str) -> list[str]:
 
 
 def wrap(text: str, width: int) -> list[str]:
+    if width_of(text) <= width:
+        return [text]
     lines = [""]
     for word in words(text):
-        if cell_len(lines[-1]) + bool(lines[-1]) + cell_len(word) <= width:
+        if width_of(lines[-1]) + bool(lines[-1]) + width_of(word) <= width:
             lines[-1] += f" {word}" if lines[-1] else word
         else:
             lines += [word] if is_number(word) else chop_cells(word, width)
@@ -34,7 +41,7 @@ def pack(items: list[str], width: int) -> list[str]:
     """Short items side by side, as many to a line as fit."""
     lines: list[str] = []
     for item in items:
-        if lines and cell_len(lines[-1]) + 3 + cell_len(item) <= width:
+        if lines and width_of(lines[-1]) + 3 + width_of(item) <= width:
             lines[-1] += f"   {item}"
         else:
             lines += wrap(item, width)
@@ -43,8 +50,8 @@ def pack(items: list[str], width: int) -> list[str]:
 
 def _least_width(cell: Cell) -> int:
     if is_number(cell):
-        return cell_len(text_of(cell))
-    lengths = [(cell_len(word), word[:1].isdigit()) for word in words(text_of(cell))]
+        return width_of(text_of(cell))
+    lengths = [(width_of(word), word[:1].isdigit()) for word in words(text_of(cell))]
     return max(n if numeric else min(n, LONGEST_WHOLE_WORD) for n, numeric in lengths)
 
 
@@ -71,7 +78,7 @@ def table_parts(table: Table, width: int) -> list[tuple[list[str], list[str]]]:
 
 def _share_out(columns: list[tuple[Cell, ...]], least: list[int], width: int) -> list[int]:
     """Column widths: wrap the headers first, and only then the widest text."""
-    lengths = [[cell_len(text_of(cell)) for cell in column] for column in columns]
+    lengths = [[width_of(text_of(cell)) for cell in column] for column in columns]
     widths = [max(floor, *column) for floor, column in zip(least, lengths, strict=True)]
     bodies = [max([floor, *column[1:]]) for floor, column in zip(least, lengths, strict=True)]
     for floors in (bodies, least):
@@ -81,7 +88,7 @@ def _share_out(columns: list[tuple[Cell, ...]], least: list[int], width: int) ->
                 break
             widths[slack.index(max(slack))] -= 1
     return [
-        max(cell_len(line) for cell in column for line in wrap(text_of(cell), allowed))
+        max(width_of(line) for cell in column for line in wrap(text_of(cell), allowed))
         for column, allowed in zip(columns, widths, strict=True)
     ]
 
@@ -96,7 +103,7 @@ def _row(
         blanks = [""] * (height - len(lines))
         padded = []
         for line in blanks + lines if at_bottom else lines + blanks:
-            space = " " * (width - cell_len(line))
+            space = " " * (width - width_of(line))
             padded.append(space + line if on_right else line + space)
         columns.append(padded)
     return [(" " * GAP).join(line).rstrip() for line in zip(*columns, strict=True)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpumath.errors import GpuMathError, squash
 from gpumath.output import terminal
 from gpumath.output.blocks import Block, Figure
-from gpumath.output.stream import write_document
+from gpumath.output.stream import prepare_stdout, write
 
 FORMATS = ("terminal", "markdown", "json", "html")
 GET_MATPLOTLIB = 'the plot extra: pip install matplotlib (or pip install ".[plot]" in a checkout)'
@@ -35,7 +35,7 @@ def emit(block: Block) -> None:
         stem = page.figures / f"{page.figure_prefix}{squash(block.chart.name)}"
         with _writing_into(page.figures):
             save(block.chart, stem)
-        block.saved_as = f"{stem.as_posix()}.svg"
+        block = Figure(block.chart, f"{stem.as_posix()}.svg")
     if page.format == "terminal":
         terminal.show(block)
     else:
@@ -55,7 +55,8 @@ def writing(page: Page) -> Iterator[None]:
     finally:
         _pages.pop()
     if page.format != "terminal":
-        write_document(_document(page))
+        prepare_stdout("utf-8")
+        write(_document(page) + "\n")
 
 
 @contextmanager

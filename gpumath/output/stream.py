@@ -17,6 +17,8 @@ def leave_closed_pipe() -> NoReturn:
     raise SystemExit(0)
 
 
-def write_document(text: str) -> None:
-    prepare_stdout("utf-8")
-    print(text)
+def write(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        leave_closed_pipe()

@@ -13,7 +13,7 @@ from gpumath.tensorcore.unit import FP8_GROUP, FP8_HALVES, Unit
 
 MOST_ELEMENTS = 2**26  # in an operand or the result
 MOST_PRODUCTS = 4096**3
-PATCH_OUTPUTS = 2**12
+PATCH_OUTPUTS = 2**13
 PATCH_INPUTS = 2**20
 NO_SAY = -2000  # the exponent of a zero: lower than any floor, even added to the largest
 TF32_MASK = 0xFFFFE000
