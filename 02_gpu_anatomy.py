@@ -242,8 +242,9 @@ def reading_a_datasheet(card: Card, cards: list[Card]) -> None:
     missing = [fmt for fmt in ("tf32", "bf16", "fp8", "int8") if not card.has(fmt)]
     print_observations(
         [
-            f"If you meet {rate(2 * dense)} for fp16, it may be the sparse figure, which needs two "
-            f"of every four weights to be zero. Ordinary matrices get {rate(dense)}, the dense one."
+            f"If you meet {rate(2 * dense)} for fp16, it may be the sparse figure, which needs "
+            f"two of every four weights to be zero. Ordinary matrices get {rate(dense)}, the "
+            "dense figure."
             if card.sm.sparsity
             else "Many datasheets double their peaks for sparse matrices, in which two of every "
             "four weights are zero. This card has no such mode.",

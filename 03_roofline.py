@@ -162,7 +162,7 @@ def kernels_on_it(card: Card, dtype: str) -> None:
     The first four pass once over an 8,192 x 8,192 tensor, with a few FLOP for each element. They
     are not matrix products, so they run on the lanes, under a roof of their own. A GEMM is a
     matrix product: M x K by K x N takes 2MNK FLOP and moves MK + KN + MN numbers. A GEMV is a
-    GEMM with M = 1. All data starts and ends in DRAM. A us is a microsecond.
+    GEMM with M = 1. All data starts and ends in DRAM. In times, "us" is microseconds.
     """
     kernels = {name: elementwise(card, dtype, *counts) for name, counts in ELEMENTWISE.items()}
     kernels["GEMV 8,192"] = gemm_kernel(card, 1, 8192, 8192, dtype)
@@ -170,7 +170,7 @@ def kernels_on_it(card: Card, dtype: str) -> None:
     kernels["GEMM 8,192"] = large = gemm_kernel(card, 8192, 8192, 8192, dtype)
     rows: list[list[Cell]] = [
         [
-            f"{letter(i)} {name}",
+            f"{letter(i)}: {name}",
             work(k.flops),
             size(k.bytes),
             intensity(k.intensity),
@@ -556,19 +556,17 @@ def from_floor_to_estimate(card: Card, time: GemmTime, dtype: str) -> list[tuple
     power = f"a busy SM wants {FITTED.watts_per_sm_ghz} W per GHz, so the chip wants {wanted} W, "
     power += f"and has {watts}"
     if time.power_share < 1:
-        power += ". A lower clock allows a lower voltage, so power goes as its cube: it falls to "
-        power += f"({watts} / {wanted})^(1/3) = {percent(time.power_share)}"
-    tiles = "even with the best size of tile, SMs sometimes idle or wait for data"
-    launch = f"starting and ending a kernel takes {seconds(time.seconds - time.tiled_seconds)}"
-    if time.splits > 1:
-        tiles += f"; to occupy more of them, each sum is split {time.splits} ways"
-        launch += ", with a second kernel to add up the parts"
-    floor = f"{work(time.flops)} at the peak, or {size(time.bytes)} from DRAM: {time.bound}-bound"
+        power += ". A lower clock allows a lower voltage, so power goes as its cube, and "
+        power += f"the clock falls to ({watts} / {wanted})^(1/3) = {percent(time.power_share)}"
+    tiles = "the library picks the best size of tile, and splits long sums among SMs where that "
+    tiles += "helps; even so, SMs sometimes idle or wait for data"
+    launch = f"starting and finishing take {seconds(time.seconds - time.tiled_seconds)}"
+    floor = f"the slower of {work(time.flops)} at the peak and {size(time.bytes)} from DRAM: "
     sustained = (
         f"good kernels hold {FITTED.math_share:.0%} of the peak, {FITTED.dram_share:.0%} of "
     )
     return [
-        ("Floor", floor, time.floor_seconds),
+        ("Floor", f"{floor}{time.bound}-bound", time.floor_seconds),
         ("Sustained", sustained + "the bandwidth", time.sustained_seconds),
         ("Power", power, time.powered_seconds),
         ("Tiles", tiles, time.tiled_seconds),

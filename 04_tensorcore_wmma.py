@@ -267,7 +267,9 @@ def tiles(card: Card, dtype: str, gemm: Shape = (1025, 1025, 1025)) -> None:
 
     def growing(side: int, tile: Tile) -> str:
         before, after = waves(card, side, side, tile), waves(card, side + 1, side + 1, tile)
-        cost = f"takes {after:,} waves for {before:,}" if after > before else "adds no wave"
+        cost = (
+            f"raises the waves from {before:,} to {after:,}" if after > before else "adds no wave"
+        )
         return f"going from {side:,} to {side + 1:,} {cost}"
 
     misaligned = [name for name in over if over[name]]

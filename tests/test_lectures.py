@@ -53,7 +53,7 @@ def test_every_format_that_a_card_has(lecture, number, key):
         (3, "rich", "arithmetic is the limit", "arithmetic idles"),
         (3, "starved", "still short of the ridge", "only the arithmetic is left"),
         (3, "tiny", "Not even one sequence fits", "so they fit"),
-        (4, "tiny", "takes 81 waves for 64", "adds no wave"),
+        (4, "tiny", "waves from 64 to 81", "adds no wave"),
         (4, "mi300x", "we skip this demo", "fill_fragment"),
         (4, "rtx5090", "shown in its place is that of the", "we skip this demo"),
     ],

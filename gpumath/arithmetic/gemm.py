@@ -42,7 +42,6 @@ class GemmTime(Kernel):
     tiled_seconds: float
     seconds: float  # with the launch: the estimate
     power_share: float  # of its clock, that the board can afford
-    splits: int  # pieces that k is cut into
     caveat: str | None  # why this lies outside what the estimate was checked against
 
 
@@ -73,7 +72,7 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
     sm_rate = kernel.peak / card.sms * constants.math_share * power_share
     sm_feed = constants.feed_bytes_per_clock * clock
 
-    def plan(tile: Tile, splits: int) -> tuple[float, float, int]:
+    def plan(tile: Tile, splits: int) -> tuple[float, float]:
         (rows, columns), depth = tile, ceil_div(k, splits)
         waves = wave_count(tile_count(m, n, tile) * splits, card.sms)
         stored = rows * columns * (PARTIAL_SUM_BYTES if splits > 1 else element_bytes)
@@ -81,9 +80,9 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         chip = waves * max(2 * rows * columns * depth / sm_rate, (fetched + stored) / sm_feed)
         tiled = (chip**constants.overlap + dram**constants.overlap) ** (1 / constants.overlap)
         launch = (constants.launch_clocks + (constants.split_clocks if splits > 1 else 0)) / clock
-        return tiled + launch, tiled, splits
+        return tiled + launch, tiled
 
-    seconds, tiled, splits = min(plan(t, s) for t in TILES for s in SPLITS)
+    seconds, tiled = min(plan(t, s) for t in TILES for s in SPLITS)
     return GemmTime(
         **vars(kernel),
         sustained_seconds=max(math, dram),
@@ -91,7 +90,6 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         tiled_seconds=tiled,
         seconds=seconds,
         power_share=power_share,
-        splits=splits,
         caveat=_caveat(card, dtype),
     )
 

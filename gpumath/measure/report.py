@@ -124,7 +124,7 @@ def roof(cards: dict[str, Card]) -> None:
     headers = [f"Kernel (GEMMs in {device.gemm_format})", "FLOP/B", "Speed", "Spread"]
     rows: list[list[Cell]] = [
         [
-            f"{letter(index)} {name}" + (" *" if run.is_overhead else ""),
+            f"{letter(index)}: {name}" + (" *" if run.is_overhead else ""),
             intensity(run.intensity),
             rate(run.rate),
             percent(run.timing.spread),

@@ -83,4 +83,5 @@ def inline_svg(chart: Chart, unique: str) -> str:
     view_box = re.findall(r'viewBox="[^"]*"', svg)[0]
     body = svg[svg.index("</metadata>") + len("</metadata>") :]
     body = re.sub(r'<g id="[^"]*"', "<g", body).replace(f": {INK}", ": currentColor")
+    body = body.replace(f": {COLOURS[0]}", ": var(--accent)")  # too dark for a dark page
     return f'<svg role="img" aria-label="{html.escape(text_of(chart.title))}" {view_box}>{body}'
