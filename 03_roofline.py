@@ -8,7 +8,7 @@ write? And how near to the floor does real code get?
 
 import math
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, permutations
 from types import ModuleType
 
 from console import (
@@ -626,13 +626,13 @@ def quiz(cards: list[Card], serving: Serving) -> list[Question]:
     floor, lanes = napkin_decode(card, model, 4), card.vector_flops("fp32")
     tokens = serving.context or 4096
     cache = decode_step(card, model, context=tokens, kv_bits=kv_bits).kv_bytes
-    by_ridge = sorted(cards, key=lambda each: each.ridge())
+    # Pairs in which the higher ridge comes with the lower bandwidth, this card's first.
     rivals = [
         (high, low)
-        for high in by_ridge
-        for low in by_ridge
-        if high.ridge() > low.ridge() and card in (high, low)
+        for high, low in permutations(cards, 2)
+        if high.ridge() > low.ridge() and high.dram_gb_s < low.dram_gb_s
     ]
+    rivals.sort(key=lambda pair: card not in pair)
     questions = [
         Question(
             f"This card peaks at {rate(peak)} in {dtype}, with {bandwidth(dram)}. Where is its "
