@@ -174,7 +174,7 @@ def break_even(specs: ModuleType, card: Card) -> None:
     ridge = card.ridge("fp16")
     if dram / 4 <= ridge <= dram * 4:
         verdict = "So in fp16, energy and time ask for much the same reuse. Other formats need "
-        verdict += "not agree: break-even is for an old process, and the ridge for this card."
+        verdict += "not agree: break-even is for a 45 nm chip, and the ridge for this card."
     elif ridge < dram:
         verdict = "Its memory is generous: a program can keep the arithmetic busy while spending "
         verdict += "most of its joules on DRAM."
@@ -337,7 +337,7 @@ def today(
     DRAM. HBM is DRAM stacked right beside the chip, on much shorter wires.
     """
     old, new = specs.ENERGY_45NM_PJ, specs.ENERGY_7NM_PJ
-    arithmetic = ["int8_add", "int32_mult", "fp16_mult", "fp32_mult"]
+    arithmetic = ["int8_add", "int32_mult", "fp16_add", "fp16_mult"]
     shown = [*arithmetic, "sram_8KB_read64", "sram_1MB_read64"]
     pairs = [(specs.ENERGY_LABELS[key], old[key], new[key]) for key in shown]
     pairs.append(("DDR read", old["dram_read64_low"], new["ddr_read64"]))
@@ -348,7 +348,7 @@ def today(
     hbm = span(bare(new["hbm2_read64_low"], "pJ"), bare(new["hbm2_read64_high"], "pJ"))
     print_table(["pJ", "45 nm", "7 nm", "Cheaper by"], [*rows, ["HBM2 read", "", hbm, ""]])
 
-    print_text("For a real card, divide the power of the whole board by its top fp16 speed:")
+    print_text("For a real card, divide the board's power by its top fp16 speed (T is 1e12):")
     print_working(
         (
             each.name,
@@ -363,7 +363,8 @@ def today(
     costs = [joules_per_token(card, model, batch, weight_bits) for batch in batches]
     print_text(
         "A language model writes one token (a word, or part of one) per step. For one user, each "
-        f"step of {model.name} reads {size(steps[0].weight_bytes)} of {weight_bits}-bit weights. "
+        f"step of {model.name} reads {size(steps[0].weight_bytes)} of {weight_bits}-bit weights, "
+        "the numbers that it has learned. "
         f"A batch of users shares the reading. With this card at its full {digits(card.watts)} W, "
         "and counting only the weights (lecture 3 adds each user's conversation, which cuts the "
         "saving):"
@@ -394,8 +395,9 @@ def today(
             + ("not at all." if ddr_gain == 1 else f"{times(ddr_gain)}.")
             + when(ddr_gain < min(gains), " The gap has widened, which is why GPUs pay for HBM."),
             f"The whole board costs {times(board_pj_per_flop(card) / per_flop(new, 'fp16'))} what "
-            "a bare fp16 FLOP does at 7 nm, because its watts also pay for memory, instructions "
-            "and leakage."
+            f"a bare fp16 FLOP does at 7 nm ({digits(per_flop(new, 'fp16'))} pJ, the mean of an "
+            "add and a multiply), because its watts also pay for memory, instructions and "
+            "leakage."
             if board_pj_per_flop(card) > per_flop(new, "fp16")
             else "This whole board costs less than a bare fp16 FLOP at 7 nm; check its watts.",
             batching,

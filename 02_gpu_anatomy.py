@@ -46,6 +46,7 @@ from gpumath.output.units import (
     size,
     span,
     times,
+    when,
 )
 from gpumath.published import A100_READ_SWEEP
 
@@ -218,7 +219,7 @@ def reading_a_datasheet(card: Card, cards: list[Card]) -> None:
                 {"e2m1": "fp4"}.get(fmt, fmt),
                 bare(card.sm.tensor_fma[fmt], "FMA") if on_tensor else "lanes only",
                 bare(card.peak_flops(fmt) / 1e12, "TFLOP/s", 4),
-                UNKNOWN if published is None else bare(published / 1e12, "TFLOP/s", 5),
+                "not given" if published is None else bare(published / 1e12, "TFLOP/s", 5),
                 check(card, fmt),
             ]
         )
@@ -308,8 +309,8 @@ def pyramid(card: Card) -> None:
         links = f"DRAM has {times(card.dram_gb_s / card.pcie_gb_s)} the bandwidth of PCIe"
         links += ", so move data to the card once." if card.dram_gb_s > card.pcie_gb_s else "."
     if card.pcie_gb_s and card.link_gb_s:
-        links += f" {card.link or 'The link'} has {times(card.link_gb_s / card.pcie_gb_s)}; the "
-        links += f"advertised {bandwidth(2e9 * card.link_gb_s)} adds both directions together."
+        links += f" {card.link or 'The link'} has {times(card.link_gb_s / card.pcie_gb_s)} "
+        links += f"PCIe's; its advertised {bandwidth(2e9 * card.link_gb_s)} adds both directions."
     print_observations(
         [
             f"The {bandwidth(card.dram_bandwidth)} on the box is DRAM's. {near} has {times(lead)} "
@@ -318,9 +319,9 @@ def pyramid(card: Card) -> None:
                 if lead > 1
                 else "that: on this card, unusually, DRAM is not the slow level."
             ),
-            f"Farther need not mean larger. Registers hold {times(chip.registers / chip.shared)} "
-            f"what shared memory does, L2 {times(chip.l2 / chip.registers)} the registers, and "
-            f"DRAM {times(card.dram_gib * GIB / chip.l2)} L2.",
+            when(chip.registers > chip.shared, "Farther need not mean larger. ")
+            + f"The registers hold {times(chip.registers / chip.shared)} as much as shared memory, "
+            f"and DRAM {times(card.dram_gib * GIB / chip.l2)} as much as L2.",
             links,
         ]
     )

@@ -191,6 +191,7 @@ def kernels_on_it(card: Card, dtype: str) -> None:
     title = f"Kernels at their best on the {card.name}, in {dtype}"
     print_chart(Chart("kernels", title, INTENSITY, SPEED, lines, points))
 
+    lane_format = "fp64" if dtype == "fp64" else "fp32"
     add, chain = kernels["add"], ["add", "SiLU", "layer norm"]
     apart = sum(kernels[name].floor_seconds for name in chain)
     fused = elementwise(card, dtype, sum(ELEMENTWISE[name][0] for name in chain), tensors=3)
@@ -202,9 +203,9 @@ def kernels_on_it(card: Card, dtype: str) -> None:
                 if add.bound == "memory"
                 else "On this card even an add is limited by the lanes, not by DRAM."
             ),
-            "However much an elementwise kernel does per byte, it stops at the lanes' "
-            f"{rate(lanes)}, whose ridge is {intensity(lanes / dram)}. It never touches a tensor "
-            "core.",
+            f"An elementwise kernel never touches a tensor core. Computing in {lane_format}, as "
+            f"PyTorch does even on narrower data, it stops at the lanes' {rate(lanes)}, whose "
+            f"ridge is {intensity(lanes / dram)}.",
             f"Run add, SiLU and layer norm in turn, and a tensor is read or written 7 times, in "
             f"{seconds(apart)}. Fused into one kernel that is 3 times, in "
             f"{seconds(fused.floor_seconds)}."
@@ -308,8 +309,9 @@ def slopes_chart(
 def decode_floor(serving: Serving, batch: int) -> None:
     """How fast can a language model write?
 
-    Writing, or decode, makes one token at a time, and each token takes a GEMV through every
-    weight that it uses. So on a napkin, the floor is those weights' bytes over the bandwidth.
+    Writing, or decode, makes one token at a time, and each token takes a GEMV through every weight
+    matrix. So as a first guess, on a napkin, divide the weights' bytes by the bandwidth. Storing
+    them in fewer bits is called quantisation.
     """
     card, model = serving.card, serving.model
     mixture = (
@@ -439,8 +441,8 @@ def batching(serving: Serving, batch: int) -> None:
     prefill = serving.prefill(prompt)
     print_text(
         f"Reading a prompt, or prefill, is a batch in itself: all {counted(prompt, 'token')} in "
-        "one pass. Each attends only to those before it, and only the last needs the output "
-        "matrix."
+        "one pass. Each attends only to those before it, and only the last is turned into scores "
+        "for the next token."
     )
     steps = [
         (
@@ -530,9 +532,9 @@ def against_real_runs(specs: ModuleType, card: Card, gemm: Shape, dtype: str) ->
     engines = span(percent(min(shares, default=0)), percent(max(shares, default=0)))
     print_observations(
         [
-            f"Expect about {seconds(time.seconds)}: {times(time.seconds / time.floor_seconds)} the "
-            f"floor, or {rate(time.flops / time.seconds)}. The largest part of the gap is due to "
-            f"{causes[added.index(max(added))]}.",
+            f"The estimate is {seconds(time.seconds)}: {times(time.seconds / time.floor_seconds)} "
+            f"the floor, or {rate(time.flops / time.seconds)}. The largest part of the gap is due "
+            f"to {causes[added.index(max(added))]}.",
             f"On a card that it was not fitted to, the estimate is typically {median:.0%} off, and "
             f"one time in ten more than {ninetieth:.0%}."
             + when(time.caveat is not None, f" Trust it less here: {time.caveat}."),
@@ -556,8 +558,8 @@ def from_floor_to_estimate(card: Card, time: GemmTime, dtype: str) -> list[tuple
     power = f"a busy SM wants {FITTED.watts_per_sm_ghz} W per GHz, so the chip wants {wanted} W, "
     power += f"and has {watts}"
     if time.power_share < 1:
-        power += ". A lower clock allows a lower voltage, so power goes as its cube, and "
-        power += f"the clock falls to ({watts} / {wanted})^(1/3) = {percent(time.power_share)}"
+        power += ". A lower clock allows a lower voltage, so power goes as the clock cubed, "
+        power += f"and the clock falls to ({watts} / {wanted})^(1/3) = {percent(time.power_share)}"
     tiles = "the library picks the best size of tile, and splits long sums among SMs where that "
     tiles += "helps; even so, SMs sometimes idle or wait for data"
     launch = f"starting and finishing take {seconds(time.seconds - time.tiled_seconds)}"
@@ -651,19 +653,19 @@ def quiz(cards: list[Card], serving: Serving) -> list[Question]:
         Question(
             "What bounds that product on this card?",
             skinny.bound,
-            f"Its {intensity(skinny.intensity)} FLOP per byte, against a ridge of "
-            f"{intensity(ridge)}.",
+            f"Its intensity of {intensity(skinny.intensity)} FLOP per byte is "
+            f"{'below' if skinny.bound == 'memory' else 'past'} the ridge of {intensity(ridge)}.",
             choices=["memory", "compute"],
         ),
         Question(
             f"An elementwise kernel does {digits(2 * card.ridge())} FLOP per byte, well past the "
             f"fp16 ridge. Can it reach {rate(card.peak_flops())}?",
             lanes >= card.peak_flops(),
-            f"It runs on the lanes, which stop at {rate(lanes)}.",
+            f"It runs on the lanes, which in fp32 stop at {rate(lanes)}.",
         ),
         Question(
-            f"A token of {model.name} uses {model.active_params:,} weights. At 4 bits each, what "
-            "is the napkin floor under one token?",
+            f"On a napkin, a token of {model.name} reads {model.active_params:,} weights. At 4 "
+            "bits each, how long does that take?",
             seconds(floor),
             f"{size(model.active_params / 2)} / {bandwidth(dram)}, or "
             f"{number(1 / floor, 'tokens/s')}.",

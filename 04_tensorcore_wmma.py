@@ -66,7 +66,7 @@ def main() -> None:
             "The hardware works in whole tiles and whole waves, so keep rows to a multiple of 16 "
             "bytes, and avoid sizes just past a full wave.",
             "A tensor core is exact about products and rough about sums. Its bits repeat from run "
-            "to run, but not from one generation to the next: compare with a tolerance.",
+            "to run, but may change with the generation: compare with a tolerance.",
         ],
         quiz=quiz,
         measured=[measured_bits],
@@ -119,7 +119,7 @@ def formats(specs: ModuleType, card: Card, value: float) -> None:
     exponent is stored plus an offset of half its range, 15 in fp16, so 01011 there means 11 - 15
     = -4. Below the smallest normal number the leading 1 is dropped, and these subnormals fade out
     to zero. Epsilon is the gap between 1 and the next number up. e4m3 and e5m2 are both called
-    fp8, and e2m1 is fp4.
+    fp8, and e2m1 is fp4. (AMD's MI300X has its own variants of fp8, with other limits.)
     """
     layouts: list[list[Cell]] = []
     for fmt in FORMATS.values():
@@ -136,10 +136,10 @@ def formats(specs: ModuleType, card: Card, value: float) -> None:
     print_table(["Format", "Largest", "Smallest normal", "Smallest subnormal", "Epsilon"], limits)
     print_picture(draw_bits(value), f"The bits of {exact(value)}, rounded to the nearest")
 
-    fates = listed([f"{fate(value, fmt)} in {fmt}" for fmt in ("fp16", "bf16", "e4m3")])
+    fates = listed([f"{fmt} {fate(value, fmt)}" for fmt in ("fp16", "bf16", "e4m3")])
     print_observations(
         [
-            f"{exact(value)} {fates}. Each fraction bit halves the gaps between numbers.",
+            f"Rounding {exact(value)}: {fates}. Each fraction bit halves the gaps between numbers.",
             "fp16 and bf16 spend the same 16 bits differently: fp16 on digits, bf16 on fp32's "
             "range."
             + when(not card.has("bf16"), " This card has only fp16; PyTorch emulates bf16 on it."),
@@ -163,7 +163,7 @@ def fate(x: float, fmt: str) -> str:
         return "is exact"
     if not math.isfinite(rounded):
         return "overflows"
-    return f"moves by {percent(abs(rounded / x - 1))}" if rounded else "vanishes"
+    return f"is {percent(abs(rounded / x - 1))} off" if rounded else "gives zero"
 
 
 def draw_bits(x: float) -> str:
@@ -182,8 +182,8 @@ def draw_bits(x: float) -> str:
 def range_and_precision() -> None:
     """What goes wrong in a narrow format?
 
-    Three things: a number can be too large, too small, or too finely drawn. Training meets all
-    three, in its sums, its gradients and its small updates to large weights.
+    Three things: a number can be too large, be too small, or need more digits than there are.
+    Training meets all three: in its sums, its gradients, and its small updates to large weights.
     """
     gradient, scale = 1e-8, 2**16
     cases = {"a large sum": 70_000, "a small gradient": gradient, "1 plus a small update": 1.001}
@@ -217,12 +217,13 @@ def range_and_precision() -> None:
     )
     print_observations(
         [
-            "fp16 loses both the large sum and the small gradient. Scaling the loss scales every "
-            "gradient, which brings them back into range; that is what GradScaler is for.",
-            "bf16 keeps both with no scaling, but loses the small update. That is why optimisers "
-            "keep their master weights in fp32.",
-            "int8 is 256 evenly spaced steps and has no range of its own, so it always travels "
-            "with a scale. One outlier coarsens the steps for all its neighbours.",
+            "fp16 holds neither the large sum nor the small gradient. So sums get an fp32 "
+            "accumulator, and training scales up its loss, which lifts every gradient into range. "
+            "That is what GradScaler does.",
+            "bf16 holds both with no scaling, but drops the small update. That is why optimisers "
+            "keep a master copy of the weights in fp32.",
+            "int8 holds only the whole numbers from -128 to 127, so it always travels with a "
+            "scale. One outlier coarsens the steps for all its neighbours.",
         ]
     )
 
@@ -573,8 +574,8 @@ def quiz(card: Card) -> list[Question]:
         Question(
             "PyTorch accepts bf16 tensors on this card. Do its tensor cores multiply them?",
             card.has_tensor("bf16"),
-            "Accepting a format proves nothing, as it may be emulated. Its tensor cores have "
-            f"{listed([fmt for fmt in card.formats if card.has_tensor(fmt)])}.",
+            f"This card's tensor cores have {listed([*filter(card.has_tensor, card.formats)])}. "
+            "That PyTorch accepts a format proves nothing, since it may emulate it.",
         ),
         Question(
             f"A {dimensions(odd)} product is padded to tiles of 16. How much extra work is that?",

@@ -89,7 +89,10 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "git", "editable"])
-def test_an_install_runs_from_an_empty_folder(tmp_path, kind):
+def test_an_install_runs_from_an_empty_folder(tmp_path, kind, monkeypatch):
+    monkeypatch.delenv(
+        "PYTHONPATH", raising=False
+    )  # or the checkout might stand in for the install
     source, empty, place = tmp_path / "source", tmp_path / "empty", tmp_path / "env"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
     empty.mkdir()

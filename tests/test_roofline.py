@@ -64,6 +64,7 @@ def test_each_step_only_adds_time_and_a_better_card_is_no_slower():
 def test_the_estimate_says_where_it_was_not_checked():
     assert gemm_time(CARDS["h100"], 9, 9, 9, "bf16").caveat is None
     assert "e4m3" in gemm_time(CARDS["h100"], 9, 9, 9, "fp8").caveat
+    assert "GeForce" in gemm_time(CARDS["rtx4090"], 9, 9, 9).caveat
     assert "not an NVIDIA" in gemm_time(CARDS["mi300x"], 9, 9, 9).caveat
 
 

@@ -101,7 +101,7 @@ FORMATS = {
     fmt.name: fmt
     for fmt in [
         Format("fp64", 64, 11, 52, "science"),
-        Format("fp32", 32, 8, 23, "sums, master weights"),
+        Format("fp32", 32, 8, 23, "sums, optimisers"),
         Format("tf32", 32, 8, 10, "faster fp32 products"),
         Format("fp16", 16, 5, 10, "inference"),
         Format("bf16", 16, 8, 7, "training"),

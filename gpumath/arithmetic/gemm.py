@@ -99,5 +99,7 @@ def _caveat(card: Card, dtype: str) -> str | None:
     reasons = [] if name in ("fp16", "bf16") else [f"this product is in {name}"]
     if card.sm.compute_capability is None:
         reasons.append("this is not an NVIDIA card")
-    checked = "it was checked only on 16-bit products on NVIDIA cards, and "
+    if card.sm.tensor_fma_fp16_accumulate:
+        reasons.append("a GeForce, with its halved rate, may run much nearer its peak")
+    checked = "it was checked only on 16-bit products on NVIDIA's data-centre cards, and "
     return checked + " and ".join(reasons) if reasons else None

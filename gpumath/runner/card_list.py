@@ -22,7 +22,7 @@ def card_list(cards: dict[str, Card]) -> list[Block]:
     ]
     note = (
         "Peaks are derived from the parts. Datasheet is the largest gap between a derived peak and "
-        "the published one, over all formats. A * means that a part behind the fp16 peak was "
+        "the published one, over the formats given. A * means that a part behind the fp16 peak was "
         "itself worked back from a published peak, so agreement is no proof."
     )
     return [Table(headers, rows), Paragraph(note)]
