@@ -124,12 +124,19 @@ def test_bits_are_compared(lecture, pretend_h100, monkeypatch, behaves_as, words
     assert words in lecture(4, "--demo", 7, "--measure").text
 
 
-def test_a_broken_cupy_is_reported(monkeypatch, tmp_path):
-    (tmp_path / "cupy.py").write_text("raise ImportError('libcudart is missing')")
+@pytest.mark.parametrize(
+    ("failure", "note"),
+    [
+        ("libcudart is missing", "does not work (ImportError: libcudart is missing)"),
+        ("cudaErrorNoDevice: no CUDA-capable device is detected", "finds no NVIDIA GPU"),
+    ],
+)
+def test_a_broken_cupy_is_reported(monkeypatch, tmp_path, failure, note):
+    (tmp_path / "cupy.py").write_text(f"raise ImportError({failure!r})")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "cupy", raising=False)
     found = device.find_device()
-    assert found.xp is np and "does not work (ImportError: libcudart is missing)" in found.note
+    assert found.xp is np and note in found.note
 
 
 def test_parts_are_read_without_the_properties_that_cuda_13_dropped(monkeypatch):

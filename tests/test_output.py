@@ -17,6 +17,9 @@ from rich.cells import cell_len
 import console
 from console import Axis, Chart, Point
 from gpumath import GpuMathError
+from gpumath.measure.report import roof_chart
+from gpumath.measure.sweeps import Run
+from gpumath.measure.timing import Timing
 from gpumath.output import blocks, figure, markdown, page, text_chart, units
 
 NAME = "[bold]x[/] <script>a</script> | *b* $1 $2 & `c`"
@@ -160,6 +163,22 @@ def test_no_label_overlaps_or_leaves_its_figure(lecture, monkeypatch, key):
     for number in LECTURES if key == "a100" else (3, 4):
         lecture(number, "--card", key)
     assert len(charts) >= 5
+    assert_labels_are_clear(charts)
+
+
+def test_the_labels_of_a_crowded_measured_roof():
+    """Intensities and TFLOP/s as an H200 gave them."""
+    measured = [(8, 8, 27.5), (32, 32, 123), (256, 85, 1), (128, 124, 459), (1024, 341, 66)]
+    measured += [(2048, 683, 522), (4096, 1365, 661), (8192, 2731, 664)]
+    second = Timing(1, 0)
+    runs = [Run(266e9, 4255e9, second, 0)] + [
+        Run(tera * 1e12, tera * 1e12 / x, second, 0, (m, 8192 if m < 256 else m, 1))
+        for m, x, tera in measured
+    ]
+    assert_labels_are_clear([roof_chart("an H200", runs, 664e12, 4255e9, CARDS["h200"])])
+
+
+def assert_labels_are_clear(charts):
     for chart in charts:
         with figure.drawn(chart) as drawing:
             (axes,) = drawing.axes

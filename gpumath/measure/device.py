@@ -142,6 +142,8 @@ def find_device() -> Device:
             return Device("CuPy finds no NVIDIA GPU")
         return Gpu(cupy)
     except Exception as problem:  # a broken CUDA installation fails in any number of ways
+        if "cudaErrorNoDevice" in str(problem):
+            return Device("CuPy finds no NVIDIA GPU")
         reason = next((line for line in str(problem).splitlines() if line.strip("= ")), "")
         return Device(
             f"CuPy is installed but does not work ({type(problem).__name__}: {reason[:160]})"

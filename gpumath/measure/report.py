@@ -134,18 +134,7 @@ def roof(cards: dict[str, Card]) -> None:
     ]
     emit(Table(headers + (["Of the peak", "Of the estimate"] if card else []), rows))
 
-    reach = min(stream.intensity, top / slope / 2), 2 * max(runs[-1].intensity, top / slope)
-
-    def outline(label: str, peak: float, dram: float, mark: str) -> Line:
-        return Line(label, [(x, y / 1e9) for x, y in roof_outline(peak, dram, *reach)], mark)
-
-    lines = [outline("derived roof", card.peak_flops(), card.dram_bandwidth, ".")] if card else []
-    lines.append(outline("measured roof", top, slope, "*"))
-    points = [
-        Point(name, run.intensity, run.rate / 1e9) for name, run in zip(names, runs, strict=True)
-    ]
-    axes = Axis("intensity, FLOP per byte"), Axis("speed, GFLOP/s")
-    emit(Figure(Chart("measured roof", f"The roofline of {device.name}", *axes, lines, points)))
+    emit(Figure(roof_chart(device.name, runs, top, slope, card)))
 
     observe(
         f"The measured roof is {rate(top)} and the slope {bandwidth(slope)}, so the ridge is at "
@@ -165,6 +154,26 @@ def roof(cards: dict[str, Card]) -> None:
         if any(run.is_overhead for run in gemms)
         else "",
     )
+
+
+def roof_chart(name: str, runs: list[Run], top: float, slope: float, card: Card | None) -> Chart:
+    reach = min(runs[0].intensity, top / slope / 2), 2 * max(runs[-1].intensity, top / slope)
+    scale, unit = (1e12, "TFLOP/s") if top > 1e13 else (1e9, "GFLOP/s")
+
+    def outline(label: str, peak: float, dram: float, mark: str) -> Line:
+        return Line(label, [(x, y / scale) for x, y in roof_outline(peak, dram, *reach)], mark)
+
+    def short_name(run: Run) -> str:
+        if run.shape is None:
+            return "streaming"
+        m, n, _ = run.shape
+        return f"{m}^3" if m == n else f"{m} rows"
+
+    lines = [outline("derived", card.peak_flops(), card.dram_bandwidth, ".")] if card else []
+    lines.append(outline("measured", top, slope, "*"))
+    points = [Point(short_name(run), run.intensity, run.rate / scale) for run in runs]
+    axes = Axis("intensity, FLOP per byte"), Axis(f"speed, {unit}")
+    return Chart("measured roof", f"The roofline of {name}", *axes, lines, points)
 
 
 def shares_of_theory(run: Run, card: Card) -> list[Cell]:
@@ -193,7 +202,11 @@ def over_theory(gemms: list[Run], card: Card) -> str:
 def same_bits(cards: dict[str, Card]) -> None:
     device = find_device()
     if device.parts is None:
-        emit(Paragraph(f"This needs an NVIDIA GPU with tensor cores and CuPy, and {device.note}."))
+        emit(
+            Paragraph(
+                f"This needs an NVIDIA GPU with tensor cores, through CuPy; here, {device.note}."
+            )
+        )
         return
     if float(device.parts.compute_capability) < 7:
         emit(Paragraph(f"This needs tensor cores, and {device.name} has none."))
@@ -224,7 +237,7 @@ def same_bits(cards: dict[str, Card]) -> None:
     ]
     predictions += [
         (f"emulated {each.sm.architecture}", tensor_matmul(each, a, b, via="wmma"))
-        for each in others.values()
+        for _, each in sorted(others.items())
     ]
     equal = {
         name: int((d.view(np.uint32) == on_gpu.view(np.uint32)).sum()) for name, d in predictions

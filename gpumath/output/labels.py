@@ -29,6 +29,7 @@ def place_labels(axes: Axes, chart: Chart, colours: list[str], ink: str) -> None
     taken: list[Bbox] = []
 
     wanted = [(point.label, dot[None], ink) for point, dot in zip(chart.points, dots, strict=True)]
+    wanted.sort(key=lambda each: -each[1][0, 0])  # rightmost first: the edge leaves it least room
     for line, trace, colour in zip(chart.lines, traces, colours, strict=True):
         others = np.vstack([dots, *[other for other in traces if other is not trace]])
         wanted.append((line.label, _clear_stretches(trace, others), colour))
