@@ -519,7 +519,7 @@ def against_real_runs(specs: ModuleType, card: Card, gemm: Shape, dtype: str) ->
     constants below were fitted to published timings, and are the same for every card.
     """
     time = gemm_time(card, *gemm, dtype)
-    steps = from_floor_to_estimate(card, time, dtype)
+    steps = from_floor_to_estimate(card, time)
     print_text(f"M x N x K = {dimensions(gemm)}, in {dtype}. The last row is the estimate.")
     print_table(["Step", "Why", "Time so far"], [[name, why, seconds(t)] for name, why, t in steps])
     print_published_gemms(specs.CARDS)
@@ -552,9 +552,8 @@ def against_real_runs(specs: ModuleType, card: Card, gemm: Shape, dtype: str) ->
     )
 
 
-def from_floor_to_estimate(card: Card, time: GemmTime, dtype: str) -> list[tuple[str, str, float]]:
-    ghz, watts = card.peak_clock(dtype) / 1e9, digits(card.watts)
-    wanted = digits(card.sms * ghz * FITTED.watts_per_sm_ghz)
+def from_floor_to_estimate(card: Card, time: GemmTime) -> list[tuple[str, str, float]]:
+    wanted, watts = digits(time.watts_wanted), digits(card.watts)
     power = f"a busy SM wants {FITTED.watts_per_sm_ghz} W per GHz, so the chip wants {wanted} W, "
     power += f"and has {watts}"
     if time.power_share < 1:

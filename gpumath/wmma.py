@@ -16,7 +16,7 @@ from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.tiling import STRIDE_BYTES
 from gpumath.errors import GpuMathError, check_count
-from gpumath.tensorcore.arrays import MOST_ELEMENTS
+from gpumath.tensorcore.arrays import MOST_ELEMENTS, whole_numbers
 from gpumath.tensorcore.unit import accumulators, check_emulated, tensor_matmul
 
 __all__ = [
@@ -54,10 +54,8 @@ def _converted(values: ArrayLike, fmt: str) -> Floats:
     numbers = as_numbers("the value", values)
     if numbers.size > MOST_ELEMENTS:
         raise GpuMathError(f"the emulator's limit is {MOST_ELEMENTS:,} elements an array")
-    if fmt.startswith("int") and np.isnan(numbers).any():
-        raise GpuMathError(f"{fmt} has no NaN")
-    if fmt == "int32":
-        return np.asarray(np.clip(np.rint(numbers.astype(np.float64)), -(2**31), 2**31 - 1))
+    if fmt.startswith("int"):
+        return whole_numbers(numbers, int(fmt.removeprefix("int")))
     return nearest(numbers, format_named(fmt))
 
 

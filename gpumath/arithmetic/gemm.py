@@ -41,6 +41,7 @@ class GemmTime(Kernel):
     powered_seconds: float
     tiled_seconds: float
     seconds: float  # with the launch: the estimate
+    watts_wanted: float  # to hold the full clock
     power_share: float  # of its clock, that the board can afford
     caveat: str | None  # why this lies outside what the estimate was checked against
 
@@ -89,6 +90,7 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         powered_seconds=max(math / power_share, dram),
         tiled_seconds=tiled,
         seconds=seconds,
+        watts_wanted=watts_wanted,
         power_share=power_share,
         caveat=_caveat(card, dtype),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpumath.arithmetic.array_rounding import Floats, as_numbers, exponents, nearest
-from gpumath.arithmetic.formats import FORMATS, Format
+from gpumath.arithmetic.formats import Format
 from gpumath.errors import GpuMathError
 from gpumath.tensorcore.unit import FP8_GROUP, FP8_HALVES, Unit
 
@@ -107,12 +107,18 @@ def float_matmul(unit: Unit, a: Floats, b: Floats, c: Floats) -> NDArray[Any]:
     return d
 
 
-def integer_matmul(a: Floats, b: Floats, c: Floats) -> NDArray[np.int32]:
+def whole_numbers(x: NDArray[Any], bits: int) -> Floats:
+    """x as a conversion to a signed integer leaves it: rounded to even, and clamped."""
+    x = x.astype(np.float64)
+    if np.isnan(x).any():
+        raise GpuMathError(f"int{bits} has no NaN, and an operand holds one")
+    return np.asarray(np.clip(np.rint(x), -(2 ** (bits - 1)), 2 ** (bits - 1) - 1))
+
+
+def integer_matmul(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any]) -> NDArray[np.int32]:
     """Exact, and wrapping round on overflow as the hardware does."""
-    if any(np.isnan(x).any() for x in (a, b, c)):
-        raise GpuMathError("int8 and int32 have no NaN, and an operand holds one")
-    start = np.clip(np.rint(c), -(2**31), 2**31 - 1)
-    total: Floats = a @ b + start  # float64 holds these sums exactly
+    # float64 holds these sums exactly.
+    total: Floats = whole_numbers(a, 8) @ whole_numbers(b, 8) + whole_numbers(c, 32)
     return total.astype(np.int64).astype(np.int32)
 
 
@@ -148,8 +154,7 @@ def matmul(unit: Unit | None, a: ArrayLike, b: ArrayLike, c: ArrayLike | None) -
     shape = result_shape(a.shape, b.shape, c.shape)
     with np.errstate(over="ignore", invalid="ignore"):
         if unit is None:
-            int8 = FORMATS["int8"]
-            return integer_matmul(nearest(a, int8), nearest(b, int8), c.astype(np.float64))
+            return integer_matmul(a, b, c)
         a, b = convert(np.atleast_2d(a), unit.inputs), convert(b, unit.inputs)
         b = b[:, None] if b.ndim == 1 else b
         stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2], (1,))
