@@ -302,7 +302,7 @@ def pyramid(card: Card) -> None:
     levels.append(["PCIe", "to the CPU", "your code", "", known(card.pcie_gb_s, 1e9)])
     print_table(["Level", "Where", "Filled by", "Capacity", "Bandwidth"], levels)
 
-    near, near_rate = ("Shared memory", shared) if shared else ("The register file", registers)
+    near, near_rate = ("Shared memory", shared) if shared else ("The register level", registers)
     lead = near_rate / card.dram_bandwidth
     links = ""
     if card.pcie_gb_s:
@@ -346,7 +346,13 @@ def l2_working(card: Card) -> list[Step]:
     if width := card.l2_bytes_per_clock:
         steps.append(("L2", f"{width:,} B x {gigahertz(card.clock)}", known(width * card.clock)))
     if card.l2_measured_gb_s:
-        steps.append(("L2 in practice", "measured", known(card.l2_measured_gb_s, 1e9)))
+        steps.append(
+            (
+                "L2 in practice",
+                "measured; hw_specs.py says by whom",
+                known(card.l2_measured_gb_s, 1e9),
+            )
+        )
     low, high = memory.L2_BYTES_PER_SM_CLOCK
     working = f"{low}-{high} B as on other cards x {card.sms:,} x {gigahertz(card.clock)}"
     if min(memory.l2_estimate(card)) < card.dram_bandwidth:

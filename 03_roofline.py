@@ -159,10 +159,10 @@ def per_byte(flop: float) -> Quantity:
 def kernels_on_it(card: Card, dtype: str) -> None:
     """Where do everyday kernels land?
 
-    The first four pass once over an 8,192 x 8,192 tensor, with a few FLOP for each element. They
-    are not matrix products, so they run on the lanes, under a roof of their own. A GEMM is a
-    matrix product: M x K by K x N takes 2MNK FLOP and moves MK + KN + MN numbers. A GEMV is a
-    GEMM with M = 1. All data starts and ends in DRAM. In times, "us" is microseconds.
+    The first four pass once over an 8,192 x 8,192 tensor, with 1 to 8 FLOP for each element, by
+    our rough count. They are not matrix products, so they run on the lanes, under a roof of their
+    own. A GEMM is a matrix product: M x K by K x N takes 2MNK FLOP and moves MK + KN + MN numbers.
+    A GEMV is a GEMM with M = 1. All data starts and ends in DRAM. In times, "us" is microseconds.
     """
     kernels = {name: elementwise(card, dtype, *counts) for name, counts in ELEMENTWISE.items()}
     kernels["GEMV 8,192"] = gemm_kernel(card, 1, 8192, 8192, dtype)

@@ -141,8 +141,7 @@ def formats(specs: ModuleType, card: Card, value: float) -> None:
         [
             f"Rounding {exact(value)}: {fates}. Each fraction bit halves the gaps between numbers.",
             "fp16 and bf16 spend the same 16 bits differently: fp16 on digits, bf16 on fp32's "
-            "range."
-            + when(not card.has("bf16"), " This card has only fp16; PyTorch emulates bf16 on it."),
+            "range." + when(not card.has("bf16"), " This card lacks bf16; PyTorch emulates it."),
             "tf32 has fp16's digits and fp32's range, but still occupies 32 bits. It saves no "
             "memory, and PyTorch leaves it off for matrix products until you ask.",
         ]
@@ -218,7 +217,7 @@ def range_and_precision() -> None:
     print_observations(
         [
             "fp16 holds neither the large sum nor the small gradient. So sums get an fp32 "
-            "accumulator, and training scales up its loss, which lifts every gradient into range. "
+            "accumulator, and training scales up its loss, which lifts small gradients into range. "
             "That is what GradScaler does.",
             "bf16 holds both with no scaling, but drops the small update. That is why optimisers "
             "keep a master copy of the weights in fp32.",
@@ -244,12 +243,12 @@ def tiles(card: Card, dtype: str, gemm: Shape = (1025, 1025, 1025)) -> None:
         [
             ("Extra work", f"padded to {padded}", percent(padding_cost(gemm))),
             (
-                "A's rows miss alignment by",
+                "A's stride is misaligned by",
                 f"{k:,} x {width:g} B, modulo 16",
                 number(over["A"], "B"),
             ),
             (
-                "B's rows miss alignment by",
+                "B's stride is misaligned by",
                 f"{n:,} x {width:g} B, modulo 16",
                 number(over["B"], "B"),
             ),

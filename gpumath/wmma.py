@@ -203,6 +203,7 @@ def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | No
     line = "row" if by_rows else "column"
     width = 4 if frag.fmt == "int32" else int(format_named(frag.fmt).bytes)
     check_count("ldm", ldm, low=0)
+    ldm = int(ldm)
     if ldm * width % STRIDE_BYTES:
         raise GpuMathError(
             f"the stride ldm={ldm} spans {ldm * width} bytes, and must span a multiple of "

@@ -48,7 +48,7 @@ def test_int8_tiles_are_exact():
     x, y, z = piece("matrix_a", "int8"), piece("matrix_b", "int8"), piece("accumulator", "int32")
     memory, out = wmma.to_device([a, b], "int8"), wmma.to_device(np.zeros((16, 16)), "int32")
     wmma.load_matrix_sync(x, memory, 16)
-    wmma.load_matrix_sync(y, 256 + memory, 16)
+    wmma.load_matrix_sync(y, 256 + memory, 16.0)
     wmma.mma_sync(z, x, y, z)
     wmma.store_matrix_sync(out, z, 16, wmma.mem_row_major)
     assert (wmma.to_host(out) == a @ b + 1).all()
