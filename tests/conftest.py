@@ -11,7 +11,18 @@ from gpumath import load_specs
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 LECTURES = {int(path.name[:2]): path for path in sorted(ROOT.glob("0*.py"))}
-CARDS = load_specs().CARDS
+RELEASE_1 = "5f09135"
+
+# The tests are about the cards that we ship, whatever a user has added to the table.
+SHIPPED = """v100 t4 a100 a100-pcie a10 l4 l40s h100 h100-pcie h200 b200 rtx3090 rtx4090 rtx5090
+mi300x"""
+CARDS = {key: card for key, card in load_specs().CARDS.items() if key in SHIPPED.split()}
+TABLE = (ROOT / "hw_specs.py").read_text("utf-8-sig")
+TABLE += f"\nCARDS = {{key: CARDS[key] for key in {list(CARDS)}}}\n"
+MINE = """
+CARDS["mine"] = Card(name="My card", sm=CARDS["a10"].sm, sms=64, clock_mhz=1700,
+                     l2_mib=6, dram_gib=24, dram_gb_s=768, watts=230)
+"""
 
 # Cards far from any real one, on which a sentence that is true only of the A100 shows itself.
 EXTREME_CARDS = """
@@ -33,21 +44,24 @@ CARDS["markup"] = invent("[bold]x[/] <script>a</script> | *b* $1 $2 & `c` \\x1b[
 EXTREME_KEYS = ["plain", "tiny", "huge", "rich", "starved", "中文", "markup"]
 
 
+def absent(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must have {what}")
+    pytest.skip(f"{what} is absent")
+
+
 def shared(relative):
     path = SHARED / relative
     if not path.exists():
-        if os.environ.get("CI"):
-            pytest.fail(f"CI must have ../shared/{relative}")
-        pytest.skip(f"../shared/{relative} is absent")
+        absent(f"../shared/{relative}")
     return path
 
 
 def write_specs(folder, extra="", old="", new=""):
     """The shipped table, edited as a user would edit it."""
-    text = (ROOT / "hw_specs.py").read_text()
-    assert old in text
+    assert old in TABLE
     path = folder / "hw_specs.py"
-    path.write_text(text.replace(old, new, 1) + extra, encoding="utf-8")
+    path.write_text(TABLE.replace(old, new, 1) + extra, encoding="utf-8")
     return path
 
 
@@ -91,3 +105,14 @@ def lecture(capsys, monkeypatch, tmp_path):
 @pytest.fixture
 def extreme(tmp_path):
     write_specs(tmp_path, EXTREME_CARDS)
+
+
+@pytest.fixture
+def release_1(tmp_path):
+    """The folder that release 1's `gpumath init` made."""
+    for name in ["console.py", "hw_specs.py", *[LECTURES[n].name for n in (1, 2, 3, 4)]]:
+        old = subprocess.run(["git", "show", f"{RELEASE_1}:{name}"], cwd=ROOT, capture_output=True)
+        if old.returncode:
+            absent(f"commit {RELEASE_1}")
+        (tmp_path / name).write_bytes(old.stdout)
+    return tmp_path

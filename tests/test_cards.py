@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import CARDS, ROOT, python, shared, write_specs
+from conftest import CARDS, MINE, TABLE, python, shared, write_specs
 
 from gpumath import (
     GpuMathError,
@@ -22,11 +22,7 @@ from gpumath.specs import find_card, read_specs
 
 KNOWN_RESIDUALS = {("l40s", "fp16_acc16"), ("l40s", "fp16_acc32"), ("l40s", "bf16")}
 KNOWN_RESIDUALS |= {("l40s", "int4"), ("b200", "tf32")}
-MINE = """
-CARDS["mine"] = Card(name="My card", sm=CARDS["a10"].sm, sms=64, clock_mhz=1700,
-                     l2_mib=6, dram_gib=24, dram_gb_s=768, watts=230)
-"""
-LAST_LINE = len((ROOT / "hw_specs.py").read_text().splitlines())
+LAST_LINE = len(TABLE.splitlines())
 
 
 def reference(key):

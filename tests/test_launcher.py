@@ -146,5 +146,5 @@ def test_an_install_runs_from_an_empty_folder(tmp_path, kind, monkeypatch):
     if kind != "editable":
         run(command, "init", ".", cwd=empty)
     table = (source if kind == "editable" else empty) / "hw_specs.py"
-    table.write_text(table.read_text().replace("sms=108", "sms=107"))
+    table.write_bytes(table.read_bytes().replace(b"sms=108", b"sms=107"))
     assert "107 SMs" in run(command, "2", cwd=empty)

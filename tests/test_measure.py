@@ -194,7 +194,7 @@ def test_the_printed_entry_can_be_pasted(parts, like, to_look_up, tmp_path, monk
     entry = identify.card_entry(parts, CARDS)
     write_specs(tmp_path, entry)
     monkeypatch.chdir(tmp_path)
-    card = list(load_specs().CARDS.values())[15]
+    card = list(load_specs().CARDS.values())[len(CARDS)]
     assert (card.name, card.sms, card.sm) == (parts.name, parts.sms, CARDS[like].sm)
     assert entry.count("LOOK UP") == to_look_up
     assert max(map(len, entry.splitlines())) <= 78

@@ -1,0 +1,75 @@
+"""A folder that release 1 handed out, with a user's own lecture and card, on today's package."""
+
+import json
+
+import pytest
+from conftest import MINE, python
+
+OWN_LECTURE = '''"""Lecture 5. Mine"""
+from console import *
+
+
+def one_pass(card, cards, batch, scale=2, notes=None, format="mine"):
+    """How long is one pass?"""
+    ms = card.dram_gib * 2**30 / card.dram_gb_s / 1e6
+    print_text(f"{format} {scale} {notes} {batch}: 5 µm × 2²")
+    print_working([("Pass", "capacity / bandwidth", Quantity(ms / 1e3, "s", f"{ms:.1f} ms"))])
+    print_table(["Card", "SMs"], [[each.name, each.sms] for each in cards])
+    print_picture("[a] -> [b]", "A sketch")
+    line = Line("up", [(1, 1), (10, 100)], "#", True)
+    print_chart(Chart("mine", "Rising", Axis("x"), Axis("y", False, 0), [line], [Point("p", 2, 9)]))
+    print_observations(["Done.", ""])
+
+
+def quiz(card):
+    return [Question("How many SMs?", Quantity(card.sms, "", str(card.sms)), "Count them.")]
+
+
+run(__doc__, [one_pass], remember=["Mine."], quiz=quiz)
+'''
+
+
+@pytest.fixture
+def folder(release_1):
+    (release_1 / "05_mine.py").write_text(OWN_LECTURE, "utf-8")
+    with (release_1 / "hw_specs.py").open("a") as table:
+        table.write(MINE)
+    return release_1
+
+
+def output(folder, *arguments):
+    done = python(*arguments, "--card", "mine", cwd=folder)
+    assert (done.returncode, done.stderr) == (0, "")
+    return " ".join(done.stdout.split())
+
+
+# By hand, for 64 SMs of 4 cores x 128 FMA at 1.7 GHz, with 230 W, 24 GiB and 768 GB/s.
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [(1, "2.06 pJ/FLOP"), (2, "111.4 TFLOP/s"), (3, "145.1 FLOP/B"), (4, "4.5%"), (5, "33.6 ms")],
+)
+def test_every_lecture_runs_in_every_way(folder, number, words):
+    (script,) = folder.glob(f"0{number}_*.py")
+    shown = output(folder, script)
+    assert words in shown and "What to remember" in shown
+    assert output(folder, "-m", "gpumath", number) == shown
+    assert "Answer key" in output(folder, script, "--quiz")
+    assert "<svg" in output(folder, script, "--format", "html")
+    assert output(folder, script, "--format", "markdown").startswith(f"# Lecture {number}.")
+    assert json.loads(output(folder, script, "--format", "json"))["sections"][1]["demo"] == 1
+
+
+def test_the_other_flags(folder):
+    assert "My card" in output(folder, "02_gpu_anatomy.py", "--list-cards")
+    assert "46,702,792,704" in output(folder, "03_roofline.py", "--model", "mixtral-8x7b")
+    output(folder, "03_roofline.py", "--demo", 1, "--figures", "out")
+    assert {path.name for path in folder.glob("out/*")} == {"mine-roof.svg", "mine-roof.png"}
+    assert "mine 2 None 3: 5 µm × 2²" in output(folder, "05_mine.py", "--batch", 3)
+
+
+@pytest.mark.parametrize("script", ["02_gpu_anatomy", "03_roofline", "04_tensorcore_wmma"])
+def test_the_measured_demos(folder, script):
+    small = "from gpumath.measure.device import Device; Device.free_bytes = lambda _: 2**26"
+    start = f"import runpy; runpy.run_path('{script}.py', run_name='__main__')"
+    shown = output(folder, "-c", f"{small}; {start}", "--demo", 7, "--measure")
+    assert "Observations" in shown or "needs an NVIDIA GPU" in shown
