@@ -1,13 +1,13 @@
 """The arithmetic behind four lectures on GPUs. docs/reference.md lists what is public."""
 
 from gpumath.arithmetic.cards import SM, Adder, Card
-from gpumath.arithmetic.formats import round_to
 from gpumath.arithmetic.gemm import gemm_time
+from gpumath.arithmetic.rounding import round_to
 from gpumath.errors import GpuMathError
-from gpumath.launcher import load_specs
 from gpumath.models.decode import decode_step
 from gpumath.models.sources import read_model
-from gpumath.tensorcore.unit import tensor_matmul
+from gpumath.places import load_specs
+from gpumath.tensorcore.matmul import tensor_matmul
 
 __all__ = [
     "SM",

@@ -1,47 +1,21 @@
-"""The `gpumath` command, and the only code that knows where the course's scripts are."""
+"""The `gpumath` command."""
 
 import re
 import sys
 from pathlib import Path
-from types import ModuleType
 
-from gpumath.errors import GpuMathError, command_line, squash, unknown
-from gpumath.output.stream import prepare_stdout
-from gpumath.specs import read_specs
+from gpumath.errors import GpuMathError, command_line
+from gpumath.names import squash, unknown
+from gpumath.places import LECTURES, SPECS, course_folder, load_specs, specs_origin
+from gpumath.stream import prepare_stdout
 
-SPECS = "hw_specs.py"
-LECTURES = "[0-9][0-9]_*.py"
+__all__ = ["load_specs", "main", "specs_origin"]  # release 1's console.py takes two from here
+
 USES_CONSOLE = re.compile(rb"(?<!\.)\bconsole import|import console\b")
 USAGE = """
 gpumath 3 --card h100   run a lecture, by its number or a word of its name
 gpumath 3 --help        its flags
 gpumath init DIR        copy out the lectures and hw_specs.py, to edit them"""
-
-
-def course_folder() -> Path:
-    """Inside the package in a wheel; beside it in a checkout, editable installs included."""
-    package = Path(__file__).resolve().parent
-    return package / "course" if (package / "course" / SPECS).is_file() else package.parent
-
-
-def specs_path() -> Path:
-    """The table in force: the current folder's, the running script's, or the bundled one."""
-    folders = [Path.cwd(), Path(sys.path[0]).resolve(), course_folder()]
-    return next(folder / SPECS for folder in folders if (folder / SPECS).is_file())
-
-
-def specs_origin() -> str:
-    path = specs_path()
-    if path.parent == Path.cwd():
-        return f"{SPECS} in the current folder"
-    return (
-        f"the bundled {SPECS}" if path.parent == course_folder() else f"{SPECS} beside the script"
-    )
-
-
-def load_specs() -> ModuleType:
-    """The hw_specs module that a lecture run from here would use. The file is executed."""
-    return read_specs(specs_path())
 
 
 def lectures() -> list[Path]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from types import ModuleType
 
 from gpumath.arithmetic.cards import SM, Adder, Card
-from gpumath.errors import GpuMathError, check_number, squash, unknown
+from gpumath.checks import check_number
+from gpumath.errors import GpuMathError
+from gpumath.names import squash, unknown
 
 _ARITHMETIC = [
     f"{kind}_{op}" for op in ("add", "mult") for kind in ("int8", "int32", "fp16", "fp32")

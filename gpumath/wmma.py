@@ -15,9 +15,11 @@ from gpumath.arithmetic.array_rounding import Floats, as_numbers, nearest
 from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.tiling import STRIDE_BYTES
-from gpumath.errors import GpuMathError, check_count
+from gpumath.checks import check_count
+from gpumath.errors import GpuMathError
 from gpumath.tensorcore.arrays import MOST_ELEMENTS, whole_numbers
-from gpumath.tensorcore.unit import accumulators, check_emulated, tensor_matmul
+from gpumath.tensorcore.matmul import tensor_matmul
+from gpumath.tensorcore.unit import accumulators, check_emulated
 
 __all__ = [
     "accumulator",

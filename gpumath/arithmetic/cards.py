@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any, get_args, get_origin
 
 from gpumath.arithmetic.formats import FORMATS, format_named
-from gpumath.errors import GpuMathError, check_count, check_number
+from gpumath.checks import check_count, check_number
+from gpumath.errors import GpuMathError
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 FLOP_PER_FMA = 2

@@ -7,7 +7,7 @@ from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.roofline import Kernel
 from gpumath.arithmetic.tiling import Shape, Tile, ceil_div, tile_count, wave_count
-from gpumath.errors import check_count
+from gpumath.checks import check_count
 
 
 class Constants(NamedTuple):

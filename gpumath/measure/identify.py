@@ -6,8 +6,8 @@ import re
 from difflib import SequenceMatcher
 
 from gpumath.arithmetic.cards import Card
-from gpumath.errors import squash
 from gpumath.measure.device import GpuParts
+from gpumath.names import squash
 
 
 def is_same_board(parts: GpuParts, card: Card) -> bool:

@@ -23,7 +23,7 @@ from gpumath.output.units import (
     seconds,
     times,
 )
-from gpumath.tensorcore.unit import tensor_matmul
+from gpumath.tensorcore.matmul import tensor_matmul
 
 A_CLIFF = 1.25  # a smaller step than this may be noise
 BITS_SHAPE = (128, 96, 512)

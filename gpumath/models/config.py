@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpumath.errors import GpuMathError, check_count
+from gpumath.checks import check_count
+from gpumath.errors import GpuMathError
 
 
 @dataclass(frozen=True)

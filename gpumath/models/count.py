@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gpumath.errors import GpuMathError, check_count
+from gpumath.checks import check_count
+from gpumath.errors import GpuMathError
 from gpumath.models.config import Config
 from gpumath.models.families import FAMILIES, Family
 from gpumath.models.model import Model

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.roofline import Kernel
-from gpumath.errors import LARGEST_SIZE, GpuMathError, check_count, check_number
+from gpumath.checks import LARGEST_SIZE, check_count, check_number
+from gpumath.errors import GpuMathError
 from gpumath.models.model import Model
 
 

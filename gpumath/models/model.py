@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpumath.errors import check_count
+from gpumath.checks import check_count
 
 
 class Quantization(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gpumath.errors import check_number
+from gpumath.checks import check_number
 from gpumath.models.config import Config
 from gpumath.models.model import Quantization
 

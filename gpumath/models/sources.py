@@ -5,10 +5,11 @@ import os
 import re
 from pathlib import Path
 
-from gpumath.errors import GpuMathError, squash, unknown
+from gpumath.errors import GpuMathError
 from gpumath.models.builtin import BUILT_IN
 from gpumath.models.count import count_model
 from gpumath.models.model import Model
+from gpumath.names import squash, unknown
 
 LARGEST_CONFIG_BYTES = 10_000_000
 HUB_ID = r"\w[\w.-]*/[\w.-]+"

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from gpumath.errors import GpuMathError, squash
+from gpumath.errors import GpuMathError
+from gpumath.names import squash
 from gpumath.output import terminal
 from gpumath.output.blocks import Block, Figure
-from gpumath.output.stream import prepare_stdout, write
+from gpumath.stream import prepare_stdout, write
 
 FORMATS = ("terminal", "markdown", "json", "html")
 GET_MATPLOTLIB = 'the plot extra: pip install matplotlib (or pip install ".[plot]" in a checkout)'

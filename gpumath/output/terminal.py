@@ -16,7 +16,7 @@ from gpumath.output.blocks import (
     Working,
     text_of,
 )
-from gpumath.output.stream import prepare_stdout, write
+from gpumath.stream import prepare_stdout, write
 
 WIDTH = 80
 INDENT = "  "

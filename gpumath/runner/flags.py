@@ -7,8 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NoReturn
 
-from gpumath.errors import GpuMathError, unknown
+from gpumath.errors import GpuMathError
 from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
+from gpumath.names import unknown
 from gpumath.output.page import FORMATS
 from gpumath.runner.typed import read_count, tidy
 

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from gpumath.arithmetic.cards import Card
 from gpumath.arithmetic.formats import format_named
-from gpumath.errors import GpuMathError, check_number
+from gpumath.checks import check_number
+from gpumath.errors import GpuMathError
 from gpumath.models.builtin import DEFAULT_MODEL
 from gpumath.models.decode import Serving
 from gpumath.models.sources import read_model

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpumath.errors import GpuMathError, squash
+from gpumath.errors import GpuMathError
+from gpumath.names import squash
 from gpumath.output.units import BINARY, DECIMAL, SMALL, Quantity
 from gpumath.runner.typed import NUMBER, read_number, tidy
 

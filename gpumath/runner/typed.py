@@ -4,7 +4,8 @@ import math
 import re
 import unicodedata
 
-from gpumath.errors import LARGEST_SIZE, GpuMathError, check_count
+from gpumath.checks import LARGEST_SIZE, check_count
+from gpumath.errors import GpuMathError
 
 # Digits may be grouped in threes. Any other comma might be a decimal one, and is refused.
 NUMBER = r"[-+]?(?:(?:[1-9]\d{0,2}(?:[, ]\d{3})+|\d+(?:_\d+)*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"

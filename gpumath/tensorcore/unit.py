@@ -1,14 +1,11 @@
-"""Which adder a card uses for a format and an instruction, and tensor_matmul on top of it."""
+"""Which adder a card uses for a format and an instruction."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
 
 from gpumath.arithmetic.cards import Adder, Card, check_card
 from gpumath.arithmetic.formats import FORMATS, Format, format_named
-from gpumath.errors import GpuMathError, squash, unknown
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+from gpumath.errors import GpuMathError
+from gpumath.names import squash, unknown
 
 EMULATED = ("fp16", "bf16", "tf32", "e4m3", "e5m2", "int8")
 ROUTES = {"native": "native", "wmma": "wmma", "mmasync": "mma.sync"}
@@ -74,26 +71,3 @@ def float_unit(card: Card, fmt: str, accumulate: str = "fp32", via: str = "nativ
     if route == "wmma" and adder.wmma_block:
         adder = replace(adder, block=adder.wmma_block)
     return Unit(inputs, output, adder)
-
-
-def tensor_matmul(
-    card: Card,
-    a: "ArrayLike",
-    b: "ArrayLike",
-    c: "ArrayLike | None" = None,
-    fmt: str = "fp16",
-    accumulate: str | None = None,
-    via: str = "native",
-) -> "NDArray[Any]":
-    """a @ b + c with the bits that the card's tensor cores give, taking k in rising order.
-
-    Broadcasts like numpy.matmul. `accumulate` is "fp32" (the default) or "fp16", and "int32"
-    for int8; the result has that type. `via` is "native", "wmma" or "mma.sync".
-    """
-    from gpumath.tensorcore import arrays
-
-    if not check_emulated(card, fmt, via).is_integer:
-        return arrays.matmul(float_unit(card, fmt, accumulate or "fp32", via), a, b, c)
-    if accumulate is not None and not squash(str(accumulate)).endswith("int32"):
-        raise GpuMathError(f"int8 accumulates in int32, not {accumulate}")
-    return arrays.matmul(None, a, b, c)

@@ -1,5 +1,6 @@
 """Standard output that survives an old code page and a closed pipe."""
 
+import errno
 import io
 import os
 import sys
@@ -7,7 +8,7 @@ from typing import NoReturn
 
 
 def prepare_stdout(encoding: str | None = None) -> None:
-    """The course's own text is ASCII; a name that the code page lacks prints as question marks."""
+    """A name that the code page lacks prints as question marks."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=encoding, errors="replace")
 
@@ -20,5 +21,7 @@ def leave_closed_pipe() -> NoReturn:
 def write(text: str) -> None:
     try:
         print(text, end="", flush=True)
-    except BrokenPipeError:
+    except OSError as problem:
+        if problem.errno not in (errno.EPIPE, errno.EINVAL):  # the second is how Windows says it
+            raise
         leave_closed_pipe()

@@ -1,0 +1,62 @@
+"""Imports run one way. Those inside functions count too."""
+
+import ast
+from graphlib import TopologicalSorter
+
+from conftest import ROOT
+
+# A part may import from the lines above its own, and from no other part of its own line.
+LAYERS = [
+    "stream published",
+    "errors",
+    "checks names",
+    "arithmetic output",
+    "models tensorcore specs",
+    "wmma places",
+    "measure",
+    "runner",
+    "launcher __init__",
+    "__main__",
+]
+LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+    for path in (ROOT / "gpumath").rglob("*.py")
+}
+
+
+def imports(path):
+    """Pairs of a module and a name taken from it."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            yield from ((node.module, alias.name) for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from ((alias.name, None) for alias in node.names)
+
+
+def our_modules(path):
+    for module, name in imports(path):
+        candidates = [f"{module}.{name}", f"{module}.{name}.__init__", module, f"{module}.__init__"]
+        yield from [each for each in candidates if each in MODULES][:1]
+
+
+GRAPH = {module: set(our_modules(path)) for module, path in MODULES.items()}
+
+
+def test_there_is_no_circle():
+    assert set(TopologicalSorter(GRAPH).static_order()) == set(MODULES)
+
+
+def test_each_part_imports_only_from_lower_layers():
+    pairs = {(a.split(".")[1], b.split(".")[1]) for a, used in GRAPH.items() for b in used}
+    assert ("runner", "output") in pairs
+    assert [(a, b) for a, b in pairs if a != b and LEVEL[b] >= LEVEL[a]] == []
+
+
+def test_computing_and_drawing_know_nothing_of_each_other():
+    computing = {"arithmetic", "models", "tensorcore", "wmma"}
+    for module, used in GRAPH.items():
+        parts = {each.split(".")[1] for each in used}
+        if module.split(".")[1] in computing:
+            assert not parts & {"output", "stream"}, module
+            assert "print(" not in MODULES[module].read_text("utf-8"), module
