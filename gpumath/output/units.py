@@ -1,36 +1,14 @@
-"""Numbers that know their unit, and the small words that put them in a sentence."""
+"""Release 1 only: the names that its lectures import. Today's use quantity.py."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from gpumath.output.dimensions import BINARY, DECIMAL
+from gpumath.output.quantity import Quantity, percent
+from gpumath.output.words import digits, every_digit, listed
 
-@dataclass(frozen=True)
-class Quantity:
-    value: float
-    unit: str
-    text: str
-    high: float | None = None  # makes it a range, from value to high
+__all__ = ["BINARY", "DECIMAL", "Quantity", "digits", "listed", "percent"]
 
-    def __str__(self) -> str:
-        return self.text
-
-    def __format__(self, spec: str) -> str:
-        return format(self.text, spec)
-
-
-def digits(x: float, significant: int = 3) -> str:
-    """x to a few digits. Whole numbers are never rounded, and an exact 0.5 is not 0.500."""
-    if x == 0 or not math.isfinite(x):
-        return f"{x:g}"
-    if not 1e-4 <= abs(x) < 1e15:
-        mantissa, exponent = f"{x:.{significant - 1}e}".split("e")
-        return f"{float(mantissa):g}e{int(exponent)}"
-    magnitude = int(f"{x:.{significant - 1}e}".split("e")[1])
-    decimals = max(0, significant - 1 - magnitude)
-    text = f"{x:,.{decimals}f}"
-    is_exact = math.isclose(round(x, decimals), x, rel_tol=1e-9)
-    return text.rstrip("0").rstrip(".") if is_exact and decimals else text
+SMALL = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 
 
 def number(x: float, unit: str = "", significant: int = 3) -> Quantity:
@@ -48,19 +26,11 @@ def counted(n: int, noun: str) -> Quantity:
 
 
 def exact(x: float) -> Quantity:
-    """Every digit that tells x from its neighbours."""
-    return Quantity(x, "", f"{x:,}".removesuffix(".0").replace("e-0", "e-").replace("e+", "e"))
+    return Quantity(x, "", every_digit(x))
 
 
 def times(x: float) -> Quantity:
     return Quantity(x, "x", f"{digits(x)}x")
-
-
-def percent(share: float, significant: int = 2) -> Quantity:
-    value = 100 * share
-    while digits(value, significant) == "100" and not math.isclose(value, 100) and significant < 5:
-        significant += 1  # 99.7% is not 100%
-    return Quantity(value, "%", f"{digits(value, significant)}%")
 
 
 def span(low: Quantity, high: Quantity) -> Quantity:
@@ -79,11 +49,6 @@ def _prefixed(x: float, unit: str, scales: dict[str, float], significant: int = 
     fitting = [prefix for prefix, scale in scales.items() if abs(x) >= scale * 0.9995]
     prefix = (fitting[-1] if fitting else next(iter(scales))) if x else ""
     return Quantity(x, unit, f"{digits(x / scales[prefix], significant)} {prefix}{unit}")
-
-
-SMALL = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
-DECIMAL = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-BINARY = {"": 1.0, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40}
 
 
 def seconds(x: float) -> Quantity:
@@ -129,11 +94,6 @@ def gigahertz(x: float) -> Quantity:
 
 def dimensions(sizes: Sequence[int]) -> str:
     return " x ".join(f"{side:,}" for side in sizes)
-
-
-def listed(names: list[str], last: str = "and") -> str:
-    """a, b and c"""
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def when(condition: bool, text: str) -> str:
