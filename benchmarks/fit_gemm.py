@@ -89,15 +89,11 @@ def fit(timings: list[Timing], rounds: int = 12) -> Constants:
 def plot(timings: dict[str, list[Timing]], left_out: dict[str, Floats], path: str) -> None:
     from matplotlib.figure import Figure
 
-    from gpumath.output.figure import COLOURS
-
     figure = Figure(figsize=(6.5, 6), layout="constrained")
     axes = figure.subplots()
-    for (name, rows), colour, marker in zip(timings.items(), COLOURS, "os^D", strict=False):
+    for (name, rows), marker in zip(timings.items(), "os^Dv<", strict=False):
         measured = np.array([row.seconds for row in rows]) * 1e6
-        axes.loglog(
-            measured, measured * left_out[name], marker, ms=3, alpha=0.55, c=colour, label=name
-        )
+        axes.loglog(measured, measured * left_out[name], marker, ms=3, alpha=0.55, label=name)
     axes.axline((1, 1), (10, 10), color="black", linewidth=0.8)
     axes.set(xlabel="measured time, microseconds", ylabel="estimated time, microseconds")
     axes.set_title("16-bit GEMMs, each card left out of its own fit")

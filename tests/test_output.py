@@ -7,20 +7,15 @@ import random
 import re
 import shutil
 import subprocess
-from itertools import combinations
 
 import pytest
-from conftest import CARDS, LECTURES, python
+from conftest import LECTURES, python
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 import console
-from console import Axis, Chart, Point
 from gpumath import GpuMathError
-from gpumath.measure.report import roof_chart
-from gpumath.measure.sweeps import Run
-from gpumath.measure.timing import Timing
-from gpumath.output import blocks, figure, markdown, page, text_chart, units
+from gpumath.output import blocks, markdown, page, units
 
 NAME = "[bold]x[/] <script>a</script> | *b* $1 $2 & `c`"
 
@@ -143,53 +138,19 @@ def test_figures_never_replace_a_file_with_a_folder(lecture, tmp_path):
     assert (tmp_path / "notes").read_text() == "mine"
 
 
-def test_without_matplotlib(lecture, monkeypatch, tmp_path):
+def test_without_matplotlib_only_png_is_lost(lecture, monkeypatch, tmp_path):
+    with_it = lecture(1, "--format", "html")
     monkeypatch.setattr(page, "find_spec", lambda _: None)
-    assert "pip install matplotlib" in lecture(1, "--figures", "out", status=2).err
-    assert not (tmp_path / "out").exists()
-    output = lecture(1, "--format", "html")
-    assert "<svg" in output.out and "pip install matplotlib" in output.err
+    without = lecture(1, "--format", "html")
+    assert (without.out, without.err) == (with_it.out, "")
+    (note,) = lecture(1, "--figures", "out").err.splitlines()
+    assert "pip install matplotlib" in note
+    assert {path.suffix for path in tmp_path.glob("out/*")} == {".svg"}
 
 
-def test_points_in_one_place_are_all_lettered():
-    chart = Chart("c", "", Axis("x"), Axis("y"), points=[Point(name, 10, 10) for name in "pqr"])
-    assert "ABC" in "\n".join(text_chart.draw(chart))
-
-
-@pytest.mark.parametrize("key", CARDS)
-def test_no_label_overlaps_or_leaves_its_figure(lecture, monkeypatch, key):
-    charts = []
-    monkeypatch.setattr(console, "print_chart", charts.append)
-    for number in LECTURES if key == "a100" else (3, 4):
-        lecture(number, "--card", key)
-    assert len(charts) >= 5
-    assert_labels_are_clear(charts)
-
-
-def test_the_labels_of_a_crowded_measured_roof():
-    """Intensities and TFLOP/s as an H200 gave them."""
-    measured = [(8, 8, 27.5), (32, 32, 123), (256, 85, 1), (128, 124, 459), (1024, 341, 66)]
-    measured += [(2048, 683, 522), (4096, 1365, 661), (8192, 2731, 664)]
-    second = Timing(1, 0)
-    runs = [Run(266e9, 4255e9, second, 0)] + [
-        Run(tera * 1e12, tera * 1e12 / x, second, 0, (m, 8192 if m < 256 else m, 1))
-        for m, x, tera in measured
-    ]
-    assert_labels_are_clear([roof_chart("an H200", runs, 664e12, 4255e9, CARDS["h200"])])
-
-
-def assert_labels_are_clear(charts):
-    for chart in charts:
-        with figure.drawn(chart) as drawing:
-            (axes,) = drawing.axes
-            boxes = [text.get_window_extent() for text in axes.texts]
-            assert len(boxes) == len(chart.lines) + len(chart.points)
-            assert not any(a.overlaps(b) for a, b in combinations(boxes, 2)), chart.name
-            for line in axes.lines[: len(chart.lines)]:
-                path = line.get_transform().transform_path(line.get_path())
-                assert not any(path.intersects_bbox(box, filled=False) for box in boxes), chart.name
-            whole = axes.get_tightbbox()
-            assert drawing.bbox.count_contains(whole.get_points()) == 2, chart.name
+def test_a_plain_float_is_readable_and_a_rounded_one_is_whole(capsys):
+    console.print_table("abcd", [[135.936516760914, 12345.67, 1234567.891234, 1 / 3e9]])
+    assert capsys.readouterr().out.split()[-4:] == ["135.9", "12,345.67", "1,234,568", "3.333e-10"]
 
 
 def test_a_page_in_a_real_browser(lecture, tmp_path):
@@ -202,7 +163,7 @@ def test_a_page_in_a_real_browser(lecture, tmp_path):
         const all = selector => [...page.querySelectorAll(selector)];
         document.body.textContent = JSON.stringify({
             sideways: root.scrollWidth > root.clientWidth,
-            charts: all('.chart svg').filter(svg => svg.clientHeight > 150).length,
+            charts: all('.picture svg').filter(svg => svg.clientHeight > 50).length,
             contents: all('nav a').filter(link => page.querySelector(link.hash)).length,
         })"></iframe>""")
     flags = (

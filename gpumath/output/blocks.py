@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import NamedTuple
 
-from gpumath.output.chart import Chart
-from gpumath.output.units import Quantity, exact
+from gpumath.output.pictures import Drawing
+from gpumath.output.quantity import Quantity
+from gpumath.output.words import digits, every_digit, is_short
 
 Cell = str | float | Quantity
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
@@ -33,6 +34,7 @@ class Bullets(NamedTuple):
 class Table(NamedTuple):
     headers: list[str]
     rows: list[list[Cell]]
+    highlighted: Sequence[int] = ()  # rows that stand out
 
     def is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]
@@ -49,7 +51,7 @@ class Working(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """A drawing in characters, or source code if it has a language."""
+    """Source code if it has a language, or else what a user drew in characters."""
 
     text: str
     caption: str = ""
@@ -57,7 +59,7 @@ class Picture(NamedTuple):
 
 
 class Figure(NamedTuple):
-    chart: Chart
+    drawing: Drawing
     saved_as: str | None = None
 
 
@@ -85,5 +87,8 @@ def is_number(cell: object) -> bool:
 def text_of(cell: object) -> str:
     """One line of text, without the control characters that could steer a terminal."""
     if not isinstance(cell, str | Quantity | bool) and isinstance(cell, Real):
-        return f"{cell:,}" if isinstance(cell, Integral) else exact(float(f"{cell:.15g}")).text
+        if isinstance(cell, Integral):
+            return f"{cell:,}"
+        x = float(cell)  # whole if someone has rounded it already, or else to four digits
+        return every_digit(float(f"{x:.15g}")) if is_short(x, 8) else digits(x, 4)
     return " ".join(str(cell).translate(_CONTROLS).split())

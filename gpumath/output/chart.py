@@ -1,13 +1,17 @@
-"""A chart, described once. text_chart.py and figure.py both draw it."""
+"""A chart, described once. text/ and vector/ both draw it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 from gpumath.errors import GpuMathError
+from gpumath.output.colours import Colour
 
 XY = tuple[float, float]
+# For the lines of a chart that names no colour.
+SPARE_COLOURS = [Colour.DRAM, Colour.ARITHMETIC, Colour.SRAM, Colour.OVERHEAD, Colour.FOCUS]
 
 
 class Axis(NamedTuple):
@@ -43,8 +47,10 @@ class Axis(NamedTuple):
 class Line(NamedTuple):
     label: str
     points: Sequence[XY]
-    mark: str = "*"  # the character that a terminal draws it with
-    dotted: bool = False  # mark each point: they are data, and the line only joins them
+    mark: str = "*"  # its character in ASCII; if another line has it, the next one free is taken
+    dotted: bool = False  # a dot on each point: they are data, and the line only joins them
+    colour: Colour = Colour.PLAIN
+    dashed: bool = False
 
 
 class Point(NamedTuple):
@@ -70,6 +76,10 @@ class Chart:
                 if not math.isfinite(value) or (axis.log and value <= 0):
                     raise GpuMathError(f"the axis {axis.label!r} has no place for {value}")
 
+        if len(self.lines) > 1 and {line.colour for line in self.lines} == {Colour.PLAIN}:
+            spare = zip(self.lines, cycle(SPARE_COLOURS), strict=False)
+            object.__setattr__(self, "lines", [line._replace(colour=c) for line, c in spare])
+
     def places(self) -> list[XY]:
         return [xy for line in self.lines for xy in line.points] + [(p.x, p.y) for p in self.points]
 
@@ -79,5 +89,5 @@ class Chart:
 
 
 def letter(index: int) -> str:
-    """What a terminal calls a chart's point, and so what a table beside it should."""
+    """What a terminal calls a chart's point."""
     return chr(ord("A") + index % 26)

@@ -3,7 +3,6 @@
 import html
 from importlib.resources import files
 
-from gpumath.output import layout, text_chart
 from gpumath.output.blocks import (
     Block,
     Bullets,
@@ -18,8 +17,12 @@ from gpumath.output.blocks import (
     is_number,
     text_of,
 )
+from gpumath.output.colours import Colour
+from gpumath.output.text.layout import least_width
+from gpumath.output.vector import pictures, svg
 
-CHARACTER_WIDTH, LINE_HEIGHT = 8.4, 17  # of the 14 px monospace that drawings use
+CHARACTER_WIDTH, LINE_HEIGHT = 8.4, 17  # of the 14 px monospace that users' drawings use
+PHONE_CHARACTERS = 48  # a table that needs more is shown there as a card for each row
 
 
 def escape(cell: object) -> str:
@@ -40,19 +43,23 @@ def _drawing(lines: list[str], label: str) -> str:
 
 
 def _table(table: Table) -> str:
-    def row(tag: str, cells: list[Cell]) -> str:
+    def row(tag: str, cells: list[Cell], highlighted: bool = False) -> str:
         written = []
-        for column, cell in enumerate(cells):
-            classes = ["right"] * table.is_numeric(column) + ["whole"] * is_number(cell)
-            written.append(f'<{tag} class="{" ".join(classes)}">{escape(cell)}</{tag}>')
-        return f"<tr>{''.join(written)}</tr>".replace(' class=""', "")
+        for column, (header, cell) in enumerate(zip(table.headers, cells, strict=True)):
+            classes = " ".join(["right"] * table.is_numeric(column) + ["whole"] * is_number(cell))
+            named = f' data-name="{escape(header)}"' if is_wide and tag == "td" else ""
+            written.append(f'<{tag} class="{classes}"{named}>{escape(cell)}</{tag}>')
+        return f'<tr class="{"focus" * highlighted}">{"".join(written)}</tr>'
 
-    body = "\n".join(row("td", cells) for cells in table.rows)
-    head = row("th", [*table.headers])
-    return f'<div class="scroll"><table><thead>{head}</thead>\n<tbody>{body}</tbody></table></div>'
+    columns = zip(table.headers, *table.rows, strict=True)
+    is_wide = sum(max(map(least_width, column)) + 1 for column in columns) > PHONE_CHARACTERS
+    body = "\n".join(row("td", cells, i in table.highlighted) for i, cells in enumerate(table.rows))
+    parts = f"<thead>{row('th', [*table.headers])}</thead>\n<tbody>{body}</tbody>"
+    whole = f'<div class="scroll"><table class="{"wide" * is_wide}">{parts}</table></div>'
+    return whole.replace(' class=""', "")
 
 
-def _render(block: Block, index: int, with_matplotlib: bool) -> str:
+def _render(block: Block, index: int) -> str:
     match block:
         case Heading():
             tag = "h1" if block.is_title else "h2"
@@ -65,21 +72,19 @@ def _render(block: Block, index: int, with_matplotlib: bool) -> str:
             return f"<aside>{heading}<ul>{points}</ul></aside>"
         case Table():
             return _table(block)
-        case Working():
-            return f'<div class="working">{_table(block.as_table())}</div>'
+        case Working(steps):
+            rows = [
+                f"<dt>{escape(name)}</dt><dd>{escape(how)} <b>= {escape(result)}</b></dd>"
+                for name, how, result in steps
+            ]
+            return f'<dl class="working">{"".join(rows)}</dl>'
         case Picture(text, caption, language):
-            code = f'<pre class="scroll"><code>{html.escape(text)}</code></pre>'
+            code = f"<pre><code>{html.escape(text)}</code></pre>"
             body = code if language else _drawing(text.splitlines(), caption)
             return f"<figure><figcaption>{escape(caption)}</figcaption>{body}</figure>"
-        case Figure(chart) if with_matplotlib:
-            from gpumath.output.figure import inline_svg
-
-            return f'<figure class="chart">{inline_svg(chart, f"chart-{index}")}</figure>'
-        case Figure(chart):
-            key = layout.pack([text_of(entry) for entry in text_chart.key(chart)], 76)
-            return _render(
-                Picture("\n".join(text_chart.draw(chart) + key), chart.title), index, False
-            )
+        case Figure(drawing):
+            drawn = svg.in_page(pictures.scene_of(drawing), drawing.title)
+            return f'<figure class="picture">{drawn}</figure>'
         case Sheet(items):
             asked = [
                 f"<li><p>{escape(question)}</p><details><summary>Answer</summary>"
@@ -89,15 +94,23 @@ def _render(block: Block, index: int, with_matplotlib: bool) -> str:
             return '<ol class="quiz">' + "\n".join(asked) + "</ol>"
 
 
-def render(blocks: list[Block], with_matplotlib: bool) -> str:
-    body = [_render(block, index, with_matplotlib) for index, block in enumerate(blocks)]
+def _colours() -> str:
+    light = "".join(f"--{colour.name.lower()}: {colour.light};" for colour in Colour)
+    dark = "".join(f"--{colour.name.lower()}: {colour.dark};" for colour in Colour)
+    return (
+        f":root {{{light}}}\n@media screen and (prefers-color-scheme: dark) {{:root {{{dark}}}}}\n"
+    )
+
+
+def render(blocks: list[Block]) -> str:
+    body = [_render(block, index) for index, block in enumerate(blocks)]
     (_, title), *parts = [
         (i, block) for i, block in enumerate(blocks) if isinstance(block, Heading)
     ]
     if len(parts) > 1:
         links = "".join(f'<li><a href="#part-{i}">{escape(part)}</a></li>' for i, part in parts)
         body.insert(parts[0][0], f"<nav><h3>Contents</h3><ul>{links}</ul></nav>")
-    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    style = _colours() + files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',

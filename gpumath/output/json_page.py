@@ -16,7 +16,10 @@ from gpumath.output.blocks import (
     Table,
     Working,
 )
-from gpumath.output.units import Quantity
+from gpumath.output.chart import Chart
+from gpumath.output.pictures import Bars
+from gpumath.output.quantity import Quantity
+from gpumath.output.text.terminal import in_characters
 
 
 def _number(x: Any) -> float | str:
@@ -47,7 +50,7 @@ def _block(block: Block) -> dict[str, Any]:
             return {"type": "working", "steps": worked}
         case Picture(text, caption, language):
             return {"type": "picture", "text": text, "caption": caption, "language": language or ""}
-        case Figure(chart):
+        case Figure(Chart() as chart):
             return {
                 "type": "chart",
                 "title": chart.title,
@@ -56,6 +59,10 @@ def _block(block: Block) -> dict[str, Any]:
                 "lines": [{"label": line.label, "points": line.points} for line in chart.lines],
                 "points": [point._asdict() for point in chart.points],
             }
+        case Figure(drawing):
+            picture = _block(Picture(in_characters(drawing), drawing.title))
+            bars = drawing.bars if isinstance(drawing, Bars) else []
+            return picture | {"bars": [{"label": b.label, "size": _cell(b.total)} for b in bars]}
         case Sheet(items):
             asked = [{"question": q, "answer": _cell(a), "working": how} for q, a, how in items]
             return {"type": "quiz", "questions": asked}

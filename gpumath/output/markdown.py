@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from tabulate import tabulate
 
-from gpumath.output import text_chart
 from gpumath.output.blocks import (
     Block,
     Bullets,
@@ -18,6 +17,7 @@ from gpumath.output.blocks import (
     Working,
     text_of,
 )
+from gpumath.output.text.terminal import in_characters
 
 # An underscore inside a word is no markup; a dash or "1." is only at the start of a line.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )")
@@ -55,11 +55,10 @@ def _render(block: Block) -> str:
             return _render(block.as_table())
         case Picture(text, caption, language):
             return (f"{escape(caption)}\n\n" if caption else "") + _fenced(text, language or "text")
-        case Figure(chart, saved_as):
+        case Figure(drawing, saved_as):
             if saved_as:
-                return f"![{escape(chart.title)}]({quote(saved_as)})"
-            lines = [*text_chart.draw(chart), *map(text_of, text_chart.key(chart))]
-            return _render(Picture("\n".join(lines), chart.title))
+                return f"![{escape(drawing.title)}]({quote(saved_as)})"
+            return _render(Picture(in_characters(drawing), drawing.title))
         case Sheet():
             return render(block.spelt_out())
 

@@ -1,7 +1,7 @@
 """Where blocks go: straight to the terminal, or into a document that is written at the end."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -9,35 +9,40 @@ from pathlib import Path
 
 from gpumath.errors import GpuMathError
 from gpumath.names import squash
-from gpumath.output import terminal
 from gpumath.output.blocks import Block, Figure
+from gpumath.output.pictures import Drawing
+from gpumath.output.spelling import in_ascii
+from gpumath.output.text import terminal
 from gpumath.stream import prepare_stdout, write
 
 FORMATS = ("terminal", "markdown", "json", "html")
-GET_MATPLOTLIB = 'the plot extra: pip install matplotlib (or pip install ".[plot]" in a checkout)'
+NO_MATPLOTLIB = "the figures are SVG only; for PNG as well: pip install matplotlib"
+NO_FONT = "a name is drawn as boxes in the PNG figures; for Chinese, install Noto Sans CJK SC"
 
 
 @dataclass
 class Page:
-    format: str = "terminal"
+    format: str = "terminal"  # one of FORMATS; with any other, the blocks are only kept
     figures: Path | None = None
     figure_prefix: str = ""
+    verbatim: Sequence[str] = ()  # users' names, which are never respelt
     blocks: list[Block] = field(default_factory=list)
+    notes: dict[str, None] = field(default_factory=dict)  # for stderr, once each
 
 
 _pages = [Page()]  # the first is for scripts that print with no set-up
 
 
-def emit(block: Block) -> None:
+def emit(block: Block, typeset: bool = False) -> None:
+    """`typeset` says that the block may use ×, µ and powers, which some pages must spell out."""
     page = _pages[-1]
     if isinstance(block, Figure) and page.figures:
-        from gpumath.output.figure import save
-
-        stem = page.figures / f"{page.figure_prefix}{squash(block.chart.name)}"
-        with _writing_into(page.figures):
-            save(block.chart, stem)
-        block = Figure(block.chart, f"{stem.as_posix()}.svg")
-    if page.format == "terminal":
+        block = Figure(block.drawing, _save(block.drawing, page.figures, page))
+    on_terminal = page.format == "terminal"
+    if typeset and (page.format == "json" or (on_terminal and not terminal.shows_unicode())):
+        saved = [block.saved_as] if isinstance(block, Figure) and block.saved_as else []
+        block = in_ascii(block, [*page.verbatim, *saved])
+    if on_terminal:
         terminal.show(block)
     else:
         page.blocks.append(block)
@@ -46,8 +51,6 @@ def emit(block: Block) -> None:
 @contextmanager
 def writing(page: Page) -> Iterator[None]:
     if page.figures:
-        if not find_spec("matplotlib"):
-            raise GpuMathError(f"--figures needs {GET_MATPLOTLIB}")
         with _writing_into(page.figures):
             page.figures.mkdir(parents=True, exist_ok=True)
     _pages.append(page)
@@ -55,9 +58,27 @@ def writing(page: Page) -> Iterator[None]:
         yield
     finally:
         _pages.pop()
-    if page.format != "terminal":
+    if page.format in FORMATS[1:]:
         prepare_stdout("utf-8")
         write(_document(page) + "\n")
+    for note in page.notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def _save(drawing: Drawing, folder: Path, page: Page) -> str:
+    from gpumath.output.vector import pictures, svg
+
+    scene, stem = pictures.scene_of(drawing), f"{page.figure_prefix}{squash(drawing.name)}"
+    with _writing_into(folder):
+        (folder / f"{stem}.svg").write_text(svg.as_file(scene, drawing.title), "utf-8")
+        if find_spec("matplotlib"):
+            from gpumath.output.vector import png
+
+            if not png.save(scene, folder / f"{stem}.png"):
+                page.notes[NO_FONT] = None
+        else:
+            page.notes[NO_MATPLOTLIB] = None
+    return (folder / f"{stem}.svg").as_posix()
 
 
 @contextmanager
@@ -80,9 +101,4 @@ def _document(page: Page) -> str:
 
     from gpumath.output import html_page
 
-    with_matplotlib = find_spec("matplotlib") is not None
-    if not with_matplotlib and any(isinstance(block, Figure) for block in page.blocks):
-        print(
-            f"note: charts are drawn in characters; figures need {GET_MATPLOTLIB}", file=sys.stderr
-        )
-    return html_page.render(page.blocks, with_matplotlib)
+    return html_page.render(page.blocks)

@@ -1,0 +1,1 @@
+"""Drawing in characters: in colour on a terminal, and in plain ASCII anywhere else."""

@@ -1,0 +1,1 @@
+"""Drawing in shapes: a picture becomes a scene, and a scene becomes SVG or PNG."""

@@ -1,0 +1,108 @@
+"""Putting each label of a chart where it covers no other label, no line and no point."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+from gpumath.output.chart import XY
+from gpumath.output.colours import Colour
+from gpumath.output.vector.scene import SMALL_FONT, Label, Shape, Stroke, text_width
+
+CELL = 3  # pixels on a side
+GAPS = (8, 13, 22, 34, 50, 70, 95)  # from a label to what it names, nearest first
+NEEDS_LEADER = 13
+ANGLES = (270, 90, 0, 180, 45, 225, 135, 315, 20, 70, 110, 160, 200, 250, 290, 340)
+HALF_HEIGHT = 6
+
+Cells = set[tuple[int, int]]
+
+
+def _along(path: list[XY]) -> list[XY]:
+    """A point every two pixels."""
+    points = path[:1]
+    for (x0, y0), (x1, y1) in pairwise(path):
+        steps = 1 + int(math.dist((x0, y0), (x1, y1)) / 2)
+        points += [
+            (x0 + (x1 - x0) * i / steps, y0 + (y1 - y0) * i / steps) for i in range(steps + 1)
+        ]
+    return points
+
+
+def _cells(points: list[XY]) -> Cells:
+    return {(int(x // CELL), int(y // CELL)) for x, y in points}
+
+
+class Space:
+    """Which parts of a chart have something on them."""
+
+    def __init__(self, left: float, top: float, right: float, bottom: float) -> None:
+        self.frame = left, top, right, bottom
+        self.inked: Cells = set()
+        self.written: Cells = set()
+
+    def fill_along(self, path: list[XY]) -> None:
+        self.inked |= _cells(_along(path))
+
+    def fill_around(self, spot: XY) -> None:
+        steps = (-4, -2, 0, 2, 4)
+        self.inked |= _cells([(spot[0] + dx, spot[1] + dy) for dx in steps for dy in steps])
+
+    def name_line(self, text: str, path: list[XY], colour: Colour) -> list[Shape]:
+        """Along a straight stretch if one is long enough, or else beside some part of it."""
+        needed = text_width(text, SMALL_FONT) * 0.8
+        for (x0, y0), (x1, y1) in sorted(
+            map(sorted, pairwise(path)), key=lambda ends: -math.dist(*ends)
+        ):
+            angle = math.atan2(y1 - y0, x1 - x0)
+            for side in (11, -11) if math.dist((x0, y0), (x1, y1)) > needed else ():
+                for part in (0.6, 0.7, 0.5, 0.8, 0.4, 0.9, 0.3, 0.2):
+                    x = x0 + (x1 - x0) * part + side * math.sin(angle)
+                    y = y0 + (y1 - y0) * part - side * math.cos(angle)
+                    label = Label(
+                        x, y, text, "middle", SMALL_FONT, colour, False, math.degrees(angle)
+                    )
+                    if self._claim(label):
+                        return [label]
+        points = _along(path)
+        parts = (0.8, 0.9, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2) if points else ()
+        return self.name_point(text, [points[int(len(points) * part)] for part in parts], colour)
+
+    def name_point(self, text: str, spots: list[XY], colour: Colour | None = None) -> list[Shape]:
+        """Beside one of these spots; nothing if there is no room."""
+        for gap, spot, end, middle in _places(spots, text_width(text, SMALL_FONT) / 2):
+            label = Label(*middle, text, "middle", SMALL_FONT, colour)
+            leader = _cells(_along([spot, end])) if gap >= NEEDS_LEADER else set()
+            if not leader & self.written and self._claim(label):
+                self.inked |= leader
+                line = Stroke([spot, end], colour or Colour.PLAIN, 0.8)
+                return [label, line] if leader else [label]
+        return []
+
+    def _claim(self, label: Label) -> bool:
+        half, turn = text_width(label.text, label.size) / 2 + 2, math.radians(label.angle)
+        cos, sin, (left, top, right, bottom) = math.cos(turn), math.sin(turn), self.frame
+        covered: Cells = set()
+        for down in range(-HALF_HEIGHT, HALF_HEIGHT + 1, 2):
+            ends = [
+                (label.x + d * cos - down * sin, label.y + d * sin + down * cos)
+                for d in (-half, half)
+            ]
+            row = _cells(_along(ends))
+            inside = all(left <= x <= right and top <= y <= bottom for x, y in ends)
+            if not inside or row & self.inked:
+                return False
+            covered |= row
+        self.inked |= covered
+        self.written |= covered
+        return True
+
+
+def _places(spots: list[XY], half_width: float) -> Iterator[tuple[int, XY, XY, XY]]:
+    """A gap, a spot, where a leader from it would end, and the middle of a label put there."""
+    for gap in GAPS:
+        for x, y in spots:
+            for dx, dy in ((math.cos(a), math.sin(a)) for a in map(math.radians, ANGLES)):
+                end = x + dx * gap, y + dy * gap
+                side, level = (math.copysign(abs(d) > 0.1, d) for d in (dx, dy))
+                middle = end[0] + side * (half_width + 2), end[1] + level * HALF_HEIGHT
+                yield gap, (x, y), end, middle
