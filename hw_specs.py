@@ -36,13 +36,13 @@ HOPPER_ADDERS = {"fp16": HOPPER_ADDER, "bf16": HOPPER_ADDER,
 # back_solved: rates worked back from a published peak, for want of a vendor's figure.
 
 VOLTA = SM(
-    architecture="Volta", compute_capability="7.0",
+    architecture="Volta", compute_capability="7.0", sparsity=False,
     fp32_lanes=64, fp64_lanes=32, schedulers=4, tensor_cores=8, tensor_fma={"fp16": 64},
     registers_kib=256, l1_kib=128, shared_kib=96, shared_bytes_per_clock=128,
     adders={"fp16": VOLTA_ADDER},
 )
 TURING = SM(
-    architecture="Turing", compute_capability="7.5",
+    architecture="Turing", compute_capability="7.5", sparsity=False,
     fp32_lanes=64, fp64_lanes=2, schedulers=4, tensor_cores=8,
     tensor_fma={"fp16": 64, "int8": 128, "int4": 256},
     registers_kib=256, l1_kib=96, shared_kib=64, shared_bytes_per_clock=64,
@@ -111,12 +111,13 @@ BLACKWELL_GEFORCE = replace(
 
 # AMD's compute unit. Its L1 (32 KiB) and shared memory (64 KiB) are separate.
 CDNA3 = SM(
-    architecture="CDNA 3", warp=64, sparsity=True,
+    architecture="CDNA 3", vendor="AMD", warp=64, sparsity=True,
     fp32_lanes=64, fp32_fma_per_lane=2, fp64_lanes=64, tensor_cores=4,
     tensor_fma={"fp64": 32, "fp32": 32, "tf32": 128, "fp16": 256, "bf16": 256, "fp8": 512,
                 "int8": 512},
     back_solved=["fp32"],
     registers_kib=512, l1_kib=96, shared_kib=64,
+    shared_bytes_per_clock=128,  # from the docs of ROCm's profiler
 )
 
 # ---- Cards --------------------------------------------------------------------------------------

@@ -124,8 +124,8 @@ class fragment:
         if use != accumulator and layout not in (row_major, col_major):
             raise GpuMathError(f"a {use} fragment needs row_major or col_major as part of its type")
         check_card(card)
-        if card.sm.compute_capability is None:
-            raise GpuMathError(f"WMMA is part of CUDA, which the {card.name} does not run")
+        if card.why_no_cuda:
+            raise GpuMathError(f"WMMA is part of CUDA, and {card.why_no_cuda}")
         check_emulated(card, "fp16" if use == accumulator else fmt)
 
         self.use, self.shape, self.fmt, self.layout, self.card = use, (m, n, k), fmt, layout, card

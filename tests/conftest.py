@@ -38,10 +38,13 @@ CARDS["huge"] = invent("Huge", sm=CARDS["b200"].sm, sms=100_000, clock_mhz=9000,
                        dram_gib=100_000, dram_gb_s=2_000_000, watts=1_000_000)
 CARDS["rich"] = invent("Rich in bandwidth", sms=4, dram_gb_s=50_000)
 CARDS["starved"] = invent("Starved", dram_gb_s=5)
+CARDS["bare"] = invent("Bare", sm=SM(
+    architecture="Bare", fp32_lanes=64, fp64_lanes=2, tensor_cores=4, tensor_fma={"fp16": 128},
+    registers_kib=256, l1_kib=128, shared_kib=100))
 CARDS["中文"] = invent("国产图形处理器 旗舰版 八十吉字节 高带宽存储器 第二代加强型号")
 CARDS["markup"] = invent("[bold]x[/] <script>a</script> | *b* $1 $2 & `c` \\x1b[31m")
 """
-EXTREME_KEYS = ["plain", "tiny", "huge", "rich", "starved", "中文", "markup"]
+EXTREME_KEYS = ["plain", "tiny", "huge", "rich", "starved", "bare", "中文", "markup"]
 
 
 def absent(what):

@@ -72,6 +72,8 @@ def test_fields_match_the_sources(key):
         "link_gb_per_s_per_direction": card.link_gb_s,
         "tdp_w": card.watts,
     }
+    if key == "mi300x":
+        facts["shared_bytes_per_clock_per_sm"] = 128  # by the docs of ROCm's profiler
     assert ours == {name: facts[name] for name in ours}
     assert card.l2_mib == (60 if key == "h200" else facts["l2_mib"])  # an H200 reports 60
     assert card.usable_bytes == (facts["dram_driver_reported_mib"] or card.dram_gib * 1024) * 2**20
@@ -104,7 +106,9 @@ def test_a_card_is_frozen_and_hashable():
 
 
 def test_a_missing_format_is_never_substituted():
-    with pytest.raises(GpuMathError, match=r"no bf16\. It has fp64, fp32, fp16, int8, int4"):
+    with pytest.raises(
+        GpuMathError, match=r"no bf16 tensor cores\. .* fp64, fp32, fp16, int8, int4"
+    ):
         CARDS["t4"].peak_flops("bfloat16")
 
 

@@ -13,8 +13,8 @@ LAYERS = [
     "arithmetic output",
     "models tensorcore specs",
     "wmma places",
-    "measure",
     "runner",
+    "measure",
     "launcher __init__",
     "__main__",
 ]

@@ -109,7 +109,7 @@ def test_numbers_as_people_type_them(lecture, typed):
         ("2 --card a1000", "Nearest: a100"),
         ("3 --model lama-2-7b", "Nearest: Llama-2-7B"),
         ("3 --dtype fp61", "Nearest: fp"),
-        ("3 --card t4 --dtype bf16", "has no bf16. It has fp64, fp32, fp16"),
+        ("3 --card t4 --dtype bf16", "no bf16 tensor cores. Its formats here are fp64"),
         ("4 --card t4 --dtype bf16", "has no bf16"),
         ("2 --format pdf", "terminal, markdown, json, html"),
         ("2 --demo 7", "needs --measure"),

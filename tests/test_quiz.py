@@ -1,14 +1,14 @@
 """Marking answers, and the quiz on a real terminal."""
 
-import json
 import os
+import select
 import subprocess
 import sys
 
 import pytest
-from conftest import CARDS, LECTURES, ROOT
+from conftest import ROOT
 
-from console import Question
+from console import Question, amount
 from gpumath import GpuMathError
 from gpumath.output.units import capacity, counted, joules, number, percent, rate, seconds
 from gpumath.runner import quiz
@@ -18,13 +18,14 @@ FLOOR = Question("", seconds(6.61e-3), "", {1e9 / 2**30: "GiB"})
 YES = Question("", True, "")
 WAVES = Question("", counted(1024, "wave"), "", tolerance=0)
 LEVEL = Question("", "L2 cache", "", choices=["L2 cache", "DRAM"])
+BOUND = Question("", "memory-bound", "", choices=["memory-bound", "compute-bound"])
 RIGHT = [
     (
         PEAK,
         [
             "312",
             "312 TFLOPS",
-            "3.12e14",
+            "3.12e14 FLOP/s",
             "312T",
             "~300 tflop/s",
             "0.312 PFLOPS",
@@ -32,13 +33,21 @@ RIGHT = [
             "312 teraflops",
         ],
     ),
-    (FLOOR, ["6.6", "6.61ms", "0.0066", "0.0066 s", "6,610 µs", "6.6 milliseconds", "about 6.5"]),
-    (Question("", joules(1.28e-12), ""), ["1.28", "1.28e-12", "1.28 picojoules", "1.28 pJ/FLOP"]),
-    (PEAK, ["3.12 x 10^14", "≈312", "312 TF"]),
+    (
+        FLOOR,
+        ["6.6", "6.61ms", "13.48/2.039", "0.0066 s", "6,610 µs", "6.6 milliseconds", "about 6.5"],
+    ),
+    (Question("", joules(1.28e-12), ""), ["1.28", "1.28e-12 J", "1.28 picojoules", "1.28 pJ/FLOP"]),
+    (PEAK, ["3.12 x 10^2", "≈312", "312 TF", "4 × 256 * 2 x 108 x 1.41 / 1,000", "3.12×10² TF"]),
+    (BOUND, ["memory-bound", "Memory bound", "memory", "it is memory-bound."]),
+    (Question("", amount(1.07, "pJ/FLOP"), ""), ["70/65.1", "1.07 pJ", "(35+35)/65.1 pJ per FLOP"]),
+    (Question("", amount(49.3, "us"), ""), ["49", "49 us", "49 µs", "0.049 ms"]),
+    (Question("", amount(2.59, "J/token"), ""), ["2.6", "2.6 J", "2590 mJ/token"]),
+    (Question("", amount(691, "W"), ""), ["400 x 1.2^3", "691 watts", "0.69 kW"]),
     (YES, ["yes, it can", "y", "Yes", " YES. ", "true"]),
     (WAVES, ["1,024", "1024 waves", "1_024", "1024."]),
     (LEVEL, ["l2", "L2 cache", "the L2 cache"]),
-    (Question("", percent(0.133), ""), ["13", "13%", "0.13", "13 percent"]),
+    (Question("", percent(0.133), ""), ["13", "13%", "13 percent"]),
     (Question("", capacity(27 * 2**20), ""), ["27", "27 MiB", "28.3 MB", "27648 KiB"]),
     (Question("", number(153, "FLOP/B"), ""), ["153 FLOPs per byte", "150 flop/B"]),
 ]
@@ -57,6 +66,9 @@ def test_right_answers_as_typed(question, typed):
         (PEAK, "312 GFLOPS", ""),
         (FLOOR, "6.16", "GiB"),
         (FLOOR, "6.61 s", ""),
+        (FLOOR, "0.0066", "The answer is asked for in ms."),
+        (PEAK, "3.12e14", "The answer is asked for in TFLOP/s."),
+        (BOUND, "compute-bound", ""),
         (YES, "no", ""),
         (WAVES, "1023", ""),
         (LEVEL, "dram", ""),
@@ -68,58 +80,62 @@ def test_wrong_answers_and_their_slips(question, typed, slip):
 
 @pytest.mark.parametrize(
     ("question", "typed"),
-    [(FLOOR, "6,61"), (PEAK, "lots"), (PEAK, "312 ms"), (YES, "not sure"), (LEVEL, "not DRAM")],
+    [(FLOOR, "6,61"), (PEAK, "lots"), (PEAK, "312 ms"), (YES, "not sure"), (LEVEL, "not DRAM")]
+    + [(BOUND, "bound"), (PEAK, "1/0"), (PEAK, "9^9^9^9"), (PEAK, "(1"), (PEAK, "print(1)")],
 )
 def test_an_unclear_answer_is_asked_for_again(question, typed):
     with pytest.raises(GpuMathError, match="Please"):
         question.mark(typed)
 
 
-@pytest.mark.parametrize("key", CARDS)
-def test_every_key_is_marked_right_and_no_slip_is(lecture, monkeypatch, key):
-    asked = []
-    monkeypatch.setattr(
-        "gpumath.runner.quiz.give_quiz", lambda questions, **_: asked.extend(questions)
-    )
-    for number_ in LECTURES:
-        lecture(number_, "--quiz", "--card", key)
-    assert len(asked) >= 24
-    for question in asked:
-        assert question.mark(str(question.key)) == (True, ""), question
-        for factor in question.slips.keys() - {1}:
-            typed = f"{question.answer.value * factor:.9g} {question.answer.unit}"
-            assert question.mark(typed) == (False, question.slips[factor]), question
+@pytest.fixture
+def answering(monkeypatch, capsys):
+    def give(questions, *typed):
+        lines = iter(typed)
+        monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        monkeypatch.setenv("NO_COLOR", "1")
+        monkeypatch.setattr("builtins.input", lambda _: next(lines))
+        quiz.give_quiz(questions, on_terminal=True)
+        assert list(lines) == []
+        return capsys.readouterr().out
+
+    return give
 
 
-def test_another_card_is_another_sheet(lecture):
-    def answers(key):
-        page = json.loads(lecture(2, "--quiz", "--card", key, "--format", "json").out)
-        return [question["answer"] for question in page["sections"][0]["blocks"][-1]["questions"]]
+def test_a_slip_gets_a_hint_and_one_more_try(answering):
+    hint, _, verdict = answering([PEAK], "156", "312").partition("Try once more")
+    assert "two" in hint and "311.9" not in hint and "1 of 1 right" in verdict
+    assert "0 of 1 right, 1 wrong" in answering([PEAK], "156", "624")
+    assert "0 of 1 right, 1 wrong" in answering([PEAK], "156", "")
+    assert "Try once more" not in answering([PEAK], "17")
 
-    a100, t4 = answers("a100"), answers("t4")
-    assert (a100[0]["value"], t4[0]["value"]) == pytest.approx((311.9e12, 65.1e12), rel=1e-3)
-    assert (a100[4], t4[4]) == ("L2 cache", "DRAM")
+
+@pytest.mark.parametrize("word", ["quit", "Q", " exit"])
+def test_a_word_ends_the_quiz(answering, word):
+    assert "1 of 3 right, 0 wrong, 2 not answered" in answering([YES] * 3, "what?", "y", word)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
-def test_on_a_terminal():
+def test_on_a_terminal_the_arrow_keys_edit():
     ours, theirs = os.openpty()
-    command = [sys.executable, LECTURES[2], "--quiz"]
-    with subprocess.Popen(command, cwd=ROOT, stdin=theirs, stdout=theirs, stderr=theirs) as process:
-        os.write(ours, b"312 TFLOPS\nhm\n9.7\n\n\x04")
-        screen = ""
-        while "answered" not in screen and "Traceback" not in screen:
-            screen += os.read(ours, 4096).decode()
+    script = "from console import *; run('T', [lambda: ask('Sum?', amount(312))])"
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    command, env = [sys.executable, "-c", script, "--quiz"], {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(command, cwd=ROOT, env=env, **streams) as process:
+
+        def screen_until(words):
+            screen = ""
+            while words not in screen and select.select([ours], [], [], 20)[0]:
+                screen += os.read(ours, 4096).decode(errors="replace")
+            return screen
+
+        screen_until("> ")
+        os.write(ours, b"32\x1b[D1\n")
+        screen = screen_until("wrong")
+        process.kill()
     os.close(ours), os.close(theirs)
-    assert process.returncode == 0
-    for words in [
-        "Right: 311.9",
-        "Please type one number",
-        "An FMA is 2 FLOP",
-        "Skipped",
-        "1 of 7 right, 1 wrong",
-    ]:
-        assert words in screen
+    assert "1 of 1 right" in screen
 
 
 def test_ctrl_c_still_gives_the_score(monkeypatch, capsys):

@@ -53,8 +53,9 @@ class SM:
     fp32_fma_per_lane: int = 1
     schedulers: int | None = None
     warp: int = 32
-    sparsity: bool = False
-    compute_capability: str | None = None  # None for a design that does not run CUDA
+    sparsity: bool | None = None  # None where the table does not say
+    compute_capability: str | None = None  # of a design that runs CUDA
+    vendor: str | None = None  # needed only to say that it is not NVIDIA
     mma_k: Mapping[str, int] = field(default_factory=dict, hash=False)  # k of mma.sync m16n8
     adders: Mapping[str, Adder] = field(default_factory=dict, hash=False)
     back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
@@ -142,9 +143,20 @@ class Card:
     def require(self, fmt: str) -> None:
         if not self.has(fmt):
             raise GpuMathError(
-                f"the {self.name} has no {format_named(fmt).name}. "
-                f"It has {', '.join(self.formats)}."
+                f"the {self.name} has no {format_named(fmt).name} tensor cores. "
+                f"Its formats here are {', '.join(self.formats)}."
             )
+
+    @property
+    def why_no_cuda(self) -> str | None:
+        """None if the card runs CUDA. A table that is silent is not a card that does not."""
+        if self.sm.compute_capability:
+            return None
+        if (self.sm.vendor or "NVIDIA").upper() != "NVIDIA":
+            return f"the {self.name} does not run it"
+        return (
+            f"the table does not say that the {self.name} runs it: its sm has no compute_capability"
+        )
 
     @property
     def clock(self) -> float:
@@ -183,6 +195,11 @@ class Card:
     @property
     def dram_bandwidth(self) -> float:
         return self.dram_gb_s * 1e9
+
+    @property
+    def shared_bandwidth(self) -> float | None:
+        per_clock = self.sm.shared_bytes_per_clock
+        return None if per_clock is None else per_clock * self.sms * self.clock
 
     @property
     def usable_bytes(self) -> float:

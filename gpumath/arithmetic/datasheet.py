@@ -1,11 +1,37 @@
 """Checking a card's derived peaks against its datasheet."""
 
 import math
+from typing import NamedTuple
 
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
 
 TOLERANCE = 0.03
+
+
+class Check(NamedTuple):
+    """The one place where a datasheet's verdict is put into words."""
+
+    published: float | None  # FLOP/s
+    verdict: str  # "agrees", "disagrees" or "not given"
+    sentence: str
+    is_independent: bool = False  # no part was worked back from a published peak
+
+
+def check_datasheet(card: Card, fmt: str = "fp16") -> Check:
+    """Does the peak that the parts give match the card's datasheet_tflops?"""
+    check_card(card)
+    published, name = published_peak(card, fmt), format_named(fmt).family
+    if published is None:
+        sentence = f"The table has no {name} datasheet figure to check; datasheet_tflops adds one."
+        return Check(None, "not given", sentence)
+    derived, independent = card.peak_flops(fmt) / 1e12, not is_circular(card, fmt)
+    both = f"For {name} the datasheet says {published / 1e12:,g} TFLOP/s and the parts give"
+    both += f" {derived:,.{1 if derived > 1 else 3}f}".removesuffix(".0")
+    if abs(miss(card, fmt)) > TOLERANCE:
+        sentence = f"{both}, so they disagree: {likely_cause(card, fmt)}."
+        return Check(published, "disagrees", sentence, independent)
+    return Check(published, "agrees", f"{both}, so they agree.", independent)
 
 
 def published_peak(card: Card, fmt: str) -> float | None:
@@ -47,9 +73,5 @@ def likely_cause(card: Card, fmt: str) -> str:
 
 
 def warnings(card: Card) -> list[str]:
-    return [
-        f"{card.name}: the parts give {card.peak_flops(fmt) / 1e12:.4g} for {fmt} but "
-        f"datasheet_tflops says {tera:g}; {likely_cause(card, fmt)}."
-        for fmt, tera in card.datasheet_tflops.items()
-        if abs(miss(card, fmt)) > TOLERANCE
-    ]
+    checks = [check_datasheet(card, fmt) for fmt in card.datasheet_tflops]
+    return [f"{card.name}: {each.sentence}" for each in checks if each.verdict == "disagrees"]

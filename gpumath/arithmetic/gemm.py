@@ -99,8 +99,10 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
 def _caveat(card: Card, dtype: str) -> str | None:
     name = format_named(dtype).name
     reasons = [] if name in ("fp16", "bf16") else [f"this product is in {name}"]
-    if card.sm.compute_capability is None:
+    if (card.sm.vendor or "NVIDIA").upper() != "NVIDIA":
         reasons.append("this is not an NVIDIA card")
+    elif card.why_no_cuda:
+        reasons.append("the table does not say that this is one")
     if card.sm.tensor_fma_fp16_accumulate:
         reasons.append("a GeForce, with its halved rate, may run much nearer its peak")
     checked = "it was checked only on 16-bit products on NVIDIA's data-centre cards, and "

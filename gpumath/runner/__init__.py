@@ -1,1 +1,1 @@
-"""What console.run is made of: the flags, the card list and the quiz."""
+"""What a lecture is made of: its vocabulary, its flags and its questions."""

@@ -1,37 +1,23 @@
 """--list-cards: the spec table at a glance."""
 
-from gpumath.arithmetic import datasheet
 from gpumath.arithmetic.cards import Card
-from gpumath.output import units
+from gpumath.arithmetic.datasheet import TOLERANCE, check_datasheet, miss
 from gpumath.output.blocks import Block, Cell, Paragraph, Table
+from gpumath.output.dimensions import figure
+from gpumath.output.quantity import Quantity
 
 
 def card_list(cards: dict[str, Card]) -> list[Block]:
     headers = ["--card", "Name", "fp16 TFLOP/s", "DRAM GB/s", "DRAM GiB", "Watts", "Datasheet"]
-    rows: list[list[Cell]] = [
-        [
-            key,
-            card.name,
-            units.bare(card.peak_flops("fp16") / 1e12, "TFLOP/s", 4),
-            units.bare(card.dram_gb_s, "GB/s"),
-            units.bare(card.dram_gib, "GiB"),
-            units.bare(card.watts, "W"),
-            _check(card),
-        ]
-        for key, card in cards.items()
-    ]
+    rows: list[list[Cell]] = []
+    for key, card in cards.items():
+        figures = {"TFLOP/s": card.peak_flops() / 1e12, "GB/s": card.dram_gb_s}
+        figures |= {"GiB": card.dram_gib, "W": card.watts}
+        worst = max(card.datasheet_tflops, key=lambda fmt: abs(miss(card, fmt)), default="fp16")
+        cells = [Quantity(x, unit, figure(x, unit)) for unit, x in figures.items()]
+        rows.append([key, card.name, *cells, check_datasheet(card, worst).verdict])
     note = (
-        "Peaks are derived from the parts. Datasheet is the largest gap between a derived peak and "
-        "the published one, over the formats given. A * means that a part behind the fp16 peak was "
-        "itself worked back from a published peak, so agreement is no proof."
+        f"Peaks are derived from the parts. A datasheet agrees if it is within {TOLERANCE:.0%} of "
+        "them in every format that it gives. Lecture 2 says where that check is independent."
     )
     return [Table(headers, rows), Paragraph(note)]
-
-
-def _check(card: Card) -> Cell:
-    if not card.datasheet_tflops:
-        return "not given"
-    gap = 100 * max(abs(datasheet.miss(card, fmt)) for fmt in card.datasheet_tflops)
-    return units.Quantity(
-        gap, "%", f"{'*' if datasheet.is_circular(card, 'fp16') else ''}{gap:.1f}%"
-    )

@@ -3,28 +3,15 @@
 import argparse
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
 from gpumath.errors import GpuMathError
-from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
 from gpumath.names import unknown
 from gpumath.output.page import FORMATS
+from gpumath.runner.parameters import Flag, option
 from gpumath.runner.typed import read_count, tidy
-
-# A demo's parameter, and the flag that fills it.
-OPTIONAL = {
-    "model": ("NAME", f"a config.json, its folder, a hub id, or one of {', '.join(BUILT_IN)} "
-              f"(default {DEFAULT_MODEL})"),
-    "weight_bits": ("BITS", "bits per weight; 4.5 is allowed (default 16)"),
-    "kv_bits": ("BITS", "bits per element of the KV cache (default 16)"),
-    "batch": ("N", "sequences decoded together (default 1)"),
-    "context": ("N", "tokens in each sequence (default 4096, or the model's limit if lower)"),
-    "dtype": ("FORMAT", "the format of the arithmetic (default fp16)"),
-    "gemm": ("MxNxK", "a matrix product, C[M,N] = A[M,K] B[K,N]"),
-    "value": ("X", "a number to store in each format (default 0.1)"),
-}  # fmt: skip
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,7 +19,7 @@ class Parser(argparse.ArgumentParser):
         raise GpuMathError(f"{message}. --help lists this lecture's flags.")
 
 
-def parse(title: str, wanted: Collection[str], arguments: list[str]) -> argparse.Namespace:
+def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argparse.Namespace:
     parser = Parser(description=title.replace("%", "%%"), allow_abbrev=False)
     add = parser.add_argument
     add("--card", action="append", default=[], metavar="NAME",
@@ -41,14 +28,25 @@ def parse(title: str, wanted: Collection[str], arguments: list[str]) -> argparse
     add("--list", action="store_true", help="name the demos")
     add("--list-cards", action="store_true", help="every card, with its datasheet check")
     add("--format", default="terminal", help=f"{', '.join(FORMATS)} (default terminal)")
-    add("--figures", type=_folder, metavar="DIR", help="save each chart as SVG and PNG")
+    add("--figures", type=_folder, metavar="DIR", help="save each picture as SVG and PNG")
     add("--quiz", action="store_true", help="questions about the card, instead of the lecture")
     add("--measure", action="store_true", help="also time this machine")
-    for name, (metavar, description) in OPTIONAL.items():
-        if name in wanted:
-            add(f"--{name.replace('_', '-')}", metavar=metavar, help=description)
+    for name, flag in wanted.items():
+        usual = "x".join(map(str, flag.usual)) if isinstance(flag.usual, tuple) else flag.usual
+        text = flag.help if usual is None else f"{flag.help} (default {usual})"
+        if flag.metavar:
+            add(
+                option(name),
+                dest=f"demo {name}",
+                metavar=flag.metavar,
+                help=text.replace("%", "%%"),
+            )
+        else:
+            add(option(name), dest=f"demo {name}", action=argparse.BooleanOptionalAction, help=text)
 
     flags = parser.parse_args(_attach_negatives(arguments))
+    typed = {name: getattr(flags, f"demo {name}") for name in wanted}
+    flags.wanted, flags.typed = wanted, {k: text for k, text in typed.items() if text is not None}
     flags.format = {"md": "markdown"}.get(flags.format.lower(), flags.format.lower())
     if flags.format not in FORMATS:
         raise unknown("output format", flags.format, FORMATS)

@@ -2,110 +2,104 @@
 
 import argparse
 import inspect
+import os
 import re
+import zlib
 from collections.abc import Callable
 from dataclasses import fields, replace
 from types import ModuleType
 from typing import Any, TypeVar
 
 from gpumath.arithmetic.cards import Card
-from gpumath.arithmetic.formats import format_named
-from gpumath.checks import check_number
 from gpumath.errors import GpuMathError
 from gpumath.models.builtin import DEFAULT_MODEL
 from gpumath.models.decode import Serving
 from gpumath.models.sources import read_model
-from gpumath.runner.flags import OPTIONAL
-from gpumath.runner.typed import read_count, read_fraction, read_number, read_shape
+from gpumath.runner.parameters import FROM_THE_TABLE, KNOWN, USUAL_CONTEXT, Flag, flag_for, option
 from gpumath.specs import find_card
 
 Result = TypeVar("Result")
 
 STUDIED = "a100"
 COMPARED = ("t4", "a100", "h100")
-USUAL_CONTEXT = 4096
-DEFAULTS = {
-    "weight_bits": 16,
-    "kv_bits": 16,
-    "batch": 1,
-    "context": USUAL_CONTEXT,
-    "dtype": "fp16",
-    "gemm": (4096, 4096, 4096),
-    "value": 0.1,
-}
-PARAMETERS = ("card", "cards", "specs", "serving", *OPTIONAL)
-SERVING = [field.name for field in fields(Serving)]  # `serving` is these, bundled
+SERVING = [field.name for field in fields(Serving)]  # release 1's lecture 3 asks for `serving`
+LONGEST_PART = 40  # of a file's name
 
 
-def parameters_of(functions: list[Callable[..., Any]]) -> set[str]:
-    wanted = set()
-    for function in functions:
+def parameters_of(functions: list[Callable[..., Any]]) -> dict[str, Flag]:
+    """The flags that these demos ask for."""
+    wanted: dict[str, Flag] = {}
+    for number, function in enumerate(functions, 1):
         for name, parameter in inspect.signature(function).parameters.items():
-            if name not in PARAMETERS and parameter.default is parameter.empty:
-                raise GpuMathError(
-                    f"{function.__name__} asks for {name!r}; a demo can ask for "
-                    + ", ".join(PARAMETERS)
+            if name == "serving":
+                wanted |= {each: KNOWN[each] for each in SERVING[1:]}
+            elif flag := flag_for(parameter):
+                first = wanted.setdefault(
+                    name, flag._replace(help=flag.help or f"see demo {number}")
                 )
-            wanted.update(SERVING if name == "serving" else [name])
+                if first.usual != flag.usual:  # each demo keeps its own default
+                    wanted[name] = first._replace(usual=None)
+            elif name not in FROM_THE_TABLE and parameter.default is parameter.empty:
+                raise GpuMathError(
+                    f"{function.__name__} asks for {name!r}. Give it a default, which makes it a "
+                    f"flag, or ask for one of {', '.join([*FROM_THE_TABLE, *KNOWN])}"
+                )
     return wanted
-
-
-def read_bits(what: str, text: str) -> float:
-    bits = read_number(what, text)
-    check_number(what, bits, 1, 64)
-    return int(bits) if bits.is_integer() else bits
-
-
-READERS: dict[str, Callable[[str, str], Any]] = {
-    "model": lambda what, text: read_model(text),
-    "weight_bits": read_bits,
-    "kv_bits": read_bits,
-    "batch": read_count,
-    "context": lambda what, text: read_count(what, text, low=0),
-    "dtype": lambda what, text: format_named(text).name,
-    "gemm": read_shape,
-    "value": read_fraction,
-}
 
 
 class Inputs:
     """Everything is read and checked here, before the lecture prints its first line."""
 
     def __init__(self, flags: argparse.Namespace, specs: ModuleType) -> None:
+        self.flags = flags
         self.key, self.card, self.cards = choose_cards(specs, flags.card)
         self.given: dict[str, Any] = {"card": self.card, "cards": self.cards, "specs": specs}
-        for name, read in READERS.items():
-            if (text := getattr(flags, name, None)) is not None:
-                self.given[name] = read(f"--{name.replace('_', '-')}", text)
-        self.defaults: dict[str, Any] = dict(DEFAULTS)
-        if hasattr(flags, "model"):
+        for name, typed in flags.typed.items():
+            self.given[name] = flags.wanted[name].read(option(name), typed)
+        self.defaults = {name: flag.usual for name, flag in KNOWN.items()}
+        if "model" in flags.wanted:
             model: Any = self.given.get("model") or read_model(DEFAULT_MODEL)
             limit = model.max_positions or USUAL_CONTEXT
             self.defaults |= {"model": model, "context": min(USUAL_CONTEXT, limit)}
-        self.card.require(str(self.given.get("dtype", DEFAULTS["dtype"])))
+        self.card.require(str(self.given.get("dtype", self.defaults["dtype"])))
+
+    @property
+    def users_names(self) -> list[str]:
+        cards = [*self.given["specs"].CARDS.items(), *[("", card) for card in self.cards]]
+        names = [name for key, card in cards for name in (key, card.name, card.sm.architecture)]
+        names += [typed for typed in self.flags.typed.values() if isinstance(typed, str)]
+        return [*names, self.given["model"].name] if "model" in self.given else names
 
     @property
     def file_prefix(self) -> str:
-        """Names the card and each setting that changes a chart, so that handouts share a folder."""
-        parts = [self.key]
-        for name in SERVING[1:]:
-            if name in self.given:
-                value = getattr(self.given[name], "name", self.given[name])
-                parts.append(value if isinstance(value, str) else f"{name}{value}")
-        return re.sub(r"[^\w.]+", "-", "-".join(parts).casefold()) + "-"
+        """Names the cards and each flag given, so that several handouts can share a folder."""
+        parts = [self.key, *self.flags.card[1:]]
+        for name in sorted(self.flags.typed):
+            value = self.given[name]
+            text = "x".join(map(str, value)) if isinstance(value, tuple) else str(value)
+            text = re.sub(r"(?<!e)-(?=\d)", "minus", text)
+            parts.append(
+                value.name if name == "model" else text if name == "dtype" else name + text
+            )
+        if os.path.exists(source := os.path.expanduser(self.flags.typed.get("model", ""))):
+            # Many models' folders have one name, such as checkpoint-500.
+            parts.append(f"{zlib.crc32(os.fsencode(os.path.abspath(source))):08x}")
+        return re.sub(r"[^\w.]+", "-", "-".join(p[:LONGEST_PART] for p in parts).casefold()) + "-"
 
-    def call(self, function: Callable[..., Result]) -> Result:
+    def values_for(self, function: Callable[..., Any]) -> dict[str, Any]:
         """A flag beats the function's own default, which beats the usual one."""
-        values = {}
+        values, settings = {}, self.defaults | self.given
         for name, parameter in inspect.signature(function).parameters.items():
             if name == "serving":
-                settings = self.defaults | self.given
                 values[name] = Serving(**{field: settings[field] for field in SERVING})
-            elif name in self.given:
-                values[name] = self.given[name]
             elif parameter.default is parameter.empty:
-                values[name] = self.defaults[name]
-        return function(**values)
+                values[name] = settings[name]
+            else:
+                values[name] = self.given.get(name, parameter.default)
+        return values
+
+    def call(self, function: Callable[..., Result]) -> Result:
+        return function(**self.values_for(function))
 
 
 def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, Card, list[Card]]:

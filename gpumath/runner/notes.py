@@ -1,7 +1,7 @@
 """What any lecture should say about an input before it uses it."""
 
 from gpumath.models.model import Model
-from gpumath.output.units import digits, when
+from gpumath.output.words import digits
 
 
 def quantization_note(model: Model) -> str:
@@ -13,9 +13,6 @@ def quantization_note(model: Model) -> str:
     if matching is None or scheme.packed_bits is None:
         return note + "but not to how many. For --weight-bits, take 8 x file bytes / parameters."
     stored, read = map(digits, matching)
-    return (
-        f"{note}at {digits(scheme.packed_bits)} bits for the packed matrices. With the rest at 16, "
-        f"--weight-bits {stored} matches its size"
-        + when(read != stored, f", and --weight-bits {read} the bytes that a token reads")
-        + "."
-    )
+    note += f"at {digits(scheme.packed_bits)} bits for the packed matrices. With the rest at 16, "
+    also = f", and --weight-bits {read} the bytes that a token reads" if read != stored else ""
+    return f"{note}--weight-bits {stored} matches its size{also}."

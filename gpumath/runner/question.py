@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from gpumath.errors import GpuMathError
 from gpumath.names import squash
-from gpumath.output.units import BINARY, DECIMAL, SMALL, Quantity
-from gpumath.runner.typed import NUMBER, read_number, tidy
+from gpumath.output.dimensions import BINARY, DECIMAL, SMALL, read_unit, unit_name
+from gpumath.output.quantity import Quantity
+from gpumath.runner.typed import NUMBER, read_sum, tidy
 
 NAPKIN = 0.05  # under the 7% by which a GiB differs from a GB, so that the slip can be told
 
@@ -27,6 +28,7 @@ _RESPELLINGS = [
     ("sec(ond)?s?$", "s"),
     ("bytes?", "b"),
     ("joules?", "j"),
+    ("watts?", "w"),
     ("bps$", "b/s"),
     ("(fl)?ops?(/s)?$", "flop/s"),
     ("(fl)?ops?/b$", "flop/b"),
@@ -64,47 +66,60 @@ class Question:
     def __str__(self) -> str:
         if not isinstance(self.answer, Quantity):
             return f"{self.prompt} ({' / '.join(self.options)})"
-        is_plain = self.unit in ("", "x") or self.tolerance == 0  # "1 wave" would tell
-        return self.prompt if is_plain else f"{self.prompt} (in {self.unit})"
+        if self.tolerance == 0:
+            return f"{self.prompt} (exactly)"  # and no unit, as "1 wave" would tell
+        return self.prompt if self.unit in ("", "x", "×") else f"{self.prompt} (in {self.unit})"
 
     def mark(self, typed: str) -> tuple[bool, str]:
         """Is it right, and if not, which slip is it? Raises GpuMathError if it is no answer."""
         if not isinstance(self.answer, Quantity):
             return squash(self._choice(typed)) == squash(str(self.key)), ""
-        readings, right = self._readings(typed, self.answer.unit), self.answer.value
+        number, scale = self._reading(typed, self.answer)
 
-        def near(value: float) -> bool:
-            return any(math.isclose(x, value, rel_tol=self.tolerance + 1e-9) for x in readings)
+        def near(x: float, value: float) -> bool:
+            return math.isclose(x, value, rel_tol=self.tolerance + 1e-9)
 
-        if near(right):
+        if near(number * scale, right := float(self.answer)):
             return True, ""
-        return False, next(
-            (slip for factor, slip in self.slips.items() if near(right * factor)), ""
-        )
+        slips = [hint for ratio, hint in self.slips.items() if near(number * scale, right * ratio)]
+        if near(number, right) and typed.strip()[-1].isdigit():
+            slips.append(f"The answer is asked for in {self.unit}.")
+        return False, next(iter(slips), "")
 
     def _choice(self, typed: str) -> str:
-        words = re.findall(r"\w+", tidy(typed).casefold())
+        """The one option that is named in full, or by a word that no other option has."""
+        words = _words(typed)
         if isinstance(self.answer, bool):
             words = [_YES_NO.get(word, word) for word in words[:1]]
-        matches = [option for option in self.options if option.casefold().split()[0] in words]
-        if len(matches) != 1 or "not" in words:
+        named = [each for each in self.options if _words(each) == words]
+        owners = [[each for each in self.options if word in _words(each)] for word in words]
+        matches = set(named or [owner[0] for owner in owners if len(owner) == 1])
+        if len(matches) != 1 or ("not" in words and not named):
             raise GpuMathError(f"Please answer {' or '.join(self.options)}.")
-        return matches[0]
+        return matches.pop()
 
-    def _readings(self, typed: str, base: str) -> list[float]:
-        """What the typed number may mean in the base unit. A bare one may be in either unit."""
+    def _reading(self, typed: str, answer: Quantity) -> tuple[float, float]:
+        """The number typed, and its unit's size. A bare number is in the unit asked for."""
         text = re.sub(r"^(?i:about|[~=\u2248])\s*", "", tidy(typed))
-        text = re.sub(r"\s*[x*\u00d7]\s*10\^", "e", text)
-        found = re.fullmatch(f"({NUMBER})([^\\d,].*|)", text)
-        if not found:
-            raise GpuMathError("Please type one number, with a point for decimals.")
-        value = read_number("the answer", found[1])
-        if not found[2]:
-            return [value * (_scale(self.unit, base) or 1), value * (100 if base == "%" else 1)]
-        scale = _scale(found[2], base)
-        if scale is None:
+        found = re.fullmatch(r"(.*[\d)]\.?)\s*(\D*)", text)
+        try:
+            number = read_sum("the answer", found[1] if found else "")
+        except GpuMathError:
+            raise GpuMathError(
+                "Please type a number or a sum, with a point for decimals."
+            ) from None
+        scale, powers = read_unit(answer.unit)
+        base, scale = (unit_name(powers), 1.0) if powers else (answer.unit, scale)
+        asked = _scale(self.unit, base) or (1 if not powers else read_unit(answer.unit)[0])
+        given = _scale(found[2], base) if found and found[2] else asked
+        if given is None:
             raise GpuMathError(f"Please answer in {self.unit or base or 'figures alone'}.")
-        return [value * scale]
+        return number, given * scale
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall(r"\w+", tidy(text).casefold())
+    return [word for word in words if word not in ("the", "a", "an")] or words
 
 
 def _respelt(unit: str) -> str:
@@ -117,9 +132,9 @@ def _respelt(unit: str) -> str:
 def _scale(typed_unit: str, base: str) -> float | None:
     """How many of the base unit one typed unit is; None if it measures something else."""
     typed, base = _respelt(typed_unit), _respelt(base)
-    prefixes = SMALL if base in ("s", "j") else {**DECIMAL, **BINARY, "P": 1e15}
+    prefixes = SMALL if base.partition("/")[0] in ("s", "j") else {**DECIMAL, **BINARY, "P": 1e15}
     for prefix, scale in prefixes.items():
         singular = base.removesuffix("s") if base.isalpha() else base
-        if typed in [prefix.casefold() + ending for ending in (base, singular, "")]:
+        if typed in [_respelt(prefix) + ending for ending in (base, singular, "")]:
             return scale
     return None

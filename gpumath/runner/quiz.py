@@ -1,45 +1,54 @@
 """--quiz: asked one by one on a terminal, and printed as a sheet anywhere else."""
 
+import contextlib
 import sys
 
 from gpumath.errors import GpuMathError
-from gpumath.output.blocks import Paragraph, Sheet
+from gpumath.output.blocks import Sheet
 from gpumath.output.page import emit
 from gpumath.runner.question import NAPKIN, Question
+from gpumath.runner.vocabulary import say
+
+ENDINGS = ("q", "quit", "exit", "stop")
 
 
 def give_quiz(questions: list[Question], on_terminal: bool) -> None:
-    close_enough = f"Within {NAPKIN:.0%} is close enough, except for a count."
+    close_enough = f"Within {NAPKIN:.0%} is close enough, unless a question says exactly."
     if not (on_terminal and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        emit(Paragraph(close_enough))
-        emit(Sheet([(str(question), question.key, question.working) for question in questions]))
+        say(close_enough)
+        emit(Sheet([(str(each), each.key, each.working) for each in questions]), typeset=True)
         return
 
-    emit(Paragraph(f"{close_enough} Enter skips a question, and Ctrl-C stops."))
+    with contextlib.suppress(ImportError):  # Windows lacks it, and edits a line by itself
+        import readline  # noqa: F401  # importing it makes the arrow keys work in input()
+    say(f"{close_enough} You may type a sum, such as 70/65.1. Enter skips, and q stops.")
     marks = []
     try:
         for number, question in enumerate(questions, 1):
-            emit(Paragraph(f"Q{number}. {question}"))
+            say(f"Q{number}. {question}")
             marks.append(_ask(question))
     except (EOFError, KeyboardInterrupt):
-        print("\n")
+        print()
     score = f"Score: {marks.count(True)} of {len(questions)} right, {marks.count(False)} wrong"
     unanswered = len(questions) - marks.count(True) - marks.count(False)
-    emit(Paragraph(f"{score}, {unanswered} not answered." if unanswered else f"{score}."))
+    say(f"{score}, {unanswered} not answered." if unanswered else f"{score}.")
 
 
 def _ask(question: Question) -> bool | None:
-    """True for right, False for wrong, None for skipped."""
-    right, slip = None, ""
-    while right is None and (typed := input("> ").strip()):
+    """True for right, False for wrong, None for skipped. A known slip earns one more try."""
+    right, hinted = None, False
+    while typed := input("> ").strip():
+        if typed.casefold() in ENDINGS and typed.casefold() not in question.options:
+            raise EOFError
         try:
             right, slip = question.mark(typed)
         except GpuMathError as unclear:
-            emit(Paragraph(str(unclear)))
-    verdict = {
-        True: "Right:",
-        False: f"Not quite. {slip} The answer:",
-        None: "Skipped. The answer:",
-    }
-    emit(Paragraph(f"{verdict[right]} {question.key}. {question.working}"))
+            say(str(unclear))
+            continue
+        if hinted or not slip:
+            break
+        say(f"Not quite. {slip} Try once more.")
+        hinted = True
+    verdict = {True: "Right:", False: "Not quite. The answer:", None: "Skipped. The answer:"}
+    say(f"{verdict[right]} {question.key}. {question.working}")
     return right

@@ -1,18 +1,30 @@
 """Numbers as people type them."""
 
+import ast
 import math
+import operator
 import re
 import unicodedata
+from collections.abc import Callable
 
 from gpumath.checks import LARGEST_SIZE, check_count
 from gpumath.errors import GpuMathError
 
 # Digits may be grouped in threes. Any other comma might be a decimal one, and is refused.
 NUMBER = r"[-+]?(?:(?:[1-9]\d{0,2}(?:[, ]\d{3})+|\d+(?:_\d+)*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+LONGEST_SUM = 200
+OPERATIONS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+}
 
 
 def tidy(text: str) -> str:
     """Full-width digits, odd spaces and the minus sign, as their plain selves."""
+    text = re.sub("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", r"^\g<0>", text)  # or 2² would become 22
     return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
 
 
@@ -35,14 +47,32 @@ def read_count(what: str, text: str, low: int = 1) -> int:
     return int(value)
 
 
-def read_fraction(what: str, text: str) -> float:
-    """A number, or one number over another."""
-    top, slash, bottom = tidy(text).partition("/")
-    divisor = read_number(what, bottom) if slash else 1
-    value = read_number(what, top) / divisor if divisor else math.inf
-    if math.isinf(value):
+def read_sum(what: str, text: str) -> float:
+    """A number, or arithmetic on numbers, such as 1/3, 2^-24 or 4 x (256 + 1)."""
+    plain = tidy(text).translate(str.maketrans("xX×÷", "***/")).replace("^", "**")
+    if re.fullmatch(r"[-+]?[\d,]+", plain) or len(plain) > LONGEST_SUM:
+        return read_number(what, text)
+
+    def value(node: ast.expr) -> float:
+        match node:
+            case ast.Constant(float(number)):
+                return number
+            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+                return value(operand) * (-1 if isinstance(sign, ast.USub) else 1)
+            case ast.BinOp(left, operation, right) if type(operation) in OPERATIONS:
+                return float(OPERATIONS[type(operation)](value(left), value(right)))
+        raise SyntaxError
+
+    source = re.sub(NUMBER.removeprefix("[-+]?"), lambda n: f" {read_number(what, n[0])!r} ", plain)
+    try:
+        result = value(ast.parse(source.strip(), mode="eval").body)
+    except (ArithmeticError, ValueError):
+        result = math.inf
+    except SyntaxError:
+        raise GpuMathError(f"{what} must be a number or a sum; got {text!r}") from None
+    if not math.isfinite(result):
         raise GpuMathError(f"{what} must be finite; got {text!r}")
-    return value
+    return result
 
 
 def read_shape(what: str, text: str) -> tuple[int, int, int]:

@@ -1,0 +1,124 @@
+"""What a lecture's author relies on: show, observe, ask, needs, and flags from parameters."""
+
+import json
+
+import pytest
+from conftest import write_specs
+
+from console import amount, ask, larger, needs, observe, run, say, show, table, times
+from gpumath import GpuMathError
+
+
+@pytest.fixture
+def give(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+    def give(demos, *arguments):
+        run("Title", demos, arguments=arguments)
+        return " ".join(capsys.readouterr().out.split())
+
+    return give
+
+
+def floor(card):
+    """A floor"""
+    memory = amount(4, "GB") / amount(card.dram_gb_s, "GB/s")
+    ask("How long?", memory, {2: "Twice too long."}, why="Bytes over bandwidth.")
+    observe("First.")
+    show(Memory=memory)
+    show({"The floor": larger(memory, amount(5, "us"))}, Twice_that=times(2))
+    observe("Second.")
+
+
+def test_a_run_shows_the_arithmetic_and_passes_over_questions(give):
+    assert give([floor], "--card", "t4").endswith(
+        "Memory 4 GB / 320 GB/s = 12.5 ms The floor max(12.5 ms, 5 us) = 12.5 ms "
+        "Twice that = 2x Observations * First. * Second."
+    )
+
+
+def test_a_quiz_collects_the_questions_alone(give):
+    shown = give([floor, lambda: print("noise")], "--card", "t4", "--quiz")
+    assert "Q1. How long? (in ms)" in shown and not {"First.", "noise"} & set(shown.split())
+    assert shown.endswith("A1. 12.5 ms. 4 GB / 320 GB/s = 12.5 ms. Bytes over bandwidth.")
+
+
+def test_a_lecture_that_asks_nothing_has_no_quiz(give, capsys):
+    with pytest.raises(SystemExit):
+        give([lambda: say("Hello")], "--quiz")
+    assert capsys.readouterr() == ("", "error: this lecture has no quiz\n")
+
+
+def own(threads: int = 256, share: float = 1, shared=0, name="a", loud=False, format="mine"):
+    say(repr([threads, share, shared, name, loud, format]))
+
+
+def other(threads: int = 32):
+    say(f"other {threads}")
+
+
+@pytest.mark.parametrize(
+    ("flags", "first", "second"),
+    [
+        ("", "[256, 1, 0, 'a', False, 'mine']", 32),
+        ("--threads 1,024 --share 1/4 --shared 0", "[1024, 0.25, 0, 'a', False, 'mine']", 1024),
+        ("--name b --loud --format terminal", "[256, 1, 0, 'b', True, 'mine']", 32),
+    ],
+)
+def test_a_parameter_is_a_flag(give, flags, first, second):
+    shown = give([own, other], *flags.split())
+    assert first in shown and shown.endswith(f"other {second}")
+
+
+@pytest.mark.parametrize(
+    ("demo", "flags", "words"),
+    [
+        (own, "--threads 0", "--threads must be from 1"),
+        (own, "--threads 2.5", "whole number"),
+        (own, "--share much", "--share must be a number"),
+        (other, "--share 2", "--help lists"),
+        (lambda threads: None, "", "Give it a default"),
+    ],
+)
+def test_a_bad_flag_or_parameter_is_named(give, capsys, demo, flags, words):
+    with pytest.raises(SystemExit, match="2"):
+        give([demo], *flags.split())
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("part", "flags", "sentence"),
+    [
+        ("CUDA", "--card mi300x", "needs CUDA, and the Instinct MI300X does not run it."),
+        ("CUDA", "--card bare", "its sm has no compute_capability."),
+        ("a link", "--card t4", "the table gives the Tesla T4 no link_gb_s."),
+        ("tensor cores", "--card t4 --dtype fp32", "the Tesla T4 has none for fp32."),
+    ],
+)
+def test_a_demo_says_what_it_needs(give, extreme, part, flags, sentence):
+    demo = needs(part)(lambda dtype: say("It ran."))
+    assert give([demo], *flags.split()).endswith(sentence)
+    assert give([demo]).endswith("It ran.")
+
+
+def test_mistakes_of_authors():
+    with pytest.raises(GpuMathError, match="Nearest: CUDA"):
+        needs("cuda cores")
+    with pytest.raises(GpuMathError, match="one of the question's choices"):
+        ask("Which?", "L3", choices=["L2", "DRAM"])
+
+
+def test_symbols_are_spelt_out_only_where_they_must_be(give, tmp_path):
+    write_specs(tmp_path, 'CARDS["odd"] = replace(CARDS["t4"], name="2× µGPU²")')
+
+    def demo(card):
+        table(["2⁻²⁴"], [[amount(5, "us")], [card.name]], marks={0: "3 × 4"})
+
+    shown = give([demo], "--card", "odd")
+    assert "2^-24" in shown and shown.endswith("5 us <- 3 x 4 2× µGPU²")
+    page = json.loads(give([demo], "--card", "odd", "--format", "json"))
+    assert page["sections"][1]["blocks"][0]["rows"][1][0] == "2× µGPU²"
+    for output_format in ("html", "markdown"):
+        shown = give([demo], "--format", output_format)
+        assert all(symbols in shown for symbols in ["2⁻²⁴", "5 µs", "← 3 × 4"])
