@@ -1,53 +1,21 @@
 """Lecture 1. Energy and scaling: why is moving data dearer than computing?
 
-A chip can shed only so many watts, and a watt is a joule each second. So its speed is its watts
-divided by the joules that one operation costs, and the way to go faster is to spend fewer. This
-lecture follows the joules. What costs more, multiplying two numbers or fetching them? Why did
-clocks stop rising? And why does a GPU multiply whole matrices in one instruction?
+A chip can shed only so much heat: so many watts, or joules each second. If every operation costs
+some joules, the only way to do more of them in a second is to make each one cheaper.
+
+So this lecture follows the joules. What costs more, multiplying two numbers or fetching them? Why
+did clocks stop rising? And why does a GPU multiply whole matrices in one instruction?
 """
 
 from types import ModuleType
 
 from console import (
-    Axis,
-    Cell,
-    Chart,
-    Line,
-    Quantity,
-    Question,
-    print_chart,
-    print_observations,
-    print_table,
-    print_text,
-    print_working,
-    run,
-)
-from gpumath import Card, decode_step
-from gpumath.models.model import Model
-from gpumath.output.units import (
-    bare,
-    capacity,
-    digits,
-    intensity,
-    joules,
-    number,
-    percent,
-    rate,
-    seconds,
-    size,
-    span,
-    times,
-    when,
-)
-from gpumath.published import CPUS
-from gpumath.runner.notes import quantization_note
+    Axis, Bar, Bars, Cell, Chart, Colour, Line, Quantity,
+    amount, ask, draw, observe, percent, run, say, show, table, times,
+)  # fmt: skip
+from gpumath import Card, Model, decode_step, published
 
-Energies = dict[str, float]  # picojoules, by operation
-
-BYTES_PER_READ = 8
-SHRINK = 1.4  # of every length on a chip, in one generation
-GENERATIONS = 6
-MMA_FLOP = 2 * 16 * 8 * 16
+READ = amount(8, "B")  # each read in the table of energies fetches this much
 
 
 def main() -> None:
@@ -61,270 +29,278 @@ def main() -> None:
             "An instruction costs more than the arithmetic in it, so make one instruction do a "
             "lot. Lecture 2 shows the machine that these rules produce.",
         ],
-        quiz=quiz,
     )
 
 
-def per_byte(pj: Energies, read: str) -> float:
-    return pj[read] / BYTES_PER_READ
+def picojoules(energies: dict[str, float]) -> dict[str, Quantity]:
+    return {operation: amount(cost, "pJ") for operation, cost in energies.items()}
 
 
-def per_flop(pj: Energies, fmt: str) -> float:
+def per_flop(pj: dict[str, Quantity], fmt: str) -> Quantity:
     """A matrix product is half multiplies and half adds."""
-    return (pj[f"{fmt}_mult"] + pj[f"{fmt}_add"]) / 2
+    return (pj[f"{fmt}_mult"] + pj[f"{fmt}_add"]) / amount(2, "FLOP")
 
 
-def break_even_intensity(pj: Energies, fmt: str, read: str) -> float:
-    return per_byte(pj, read) / per_flop(pj, fmt)
-
-
-def with_instruction(pj: Energies, flop: int) -> float:
-    """The pJ per fp16 FLOP, when one instruction does this many."""
-    return per_flop(pj, "fp16") + pj["instr_total"] / flop
-
-
-def power_density(voltage: float, clock: float) -> float:
-    """Watts per area after GENERATIONS, if each one multiplies V and f by these factors."""
-    transistors, capacitance = SHRINK**2, 1 / SHRINK
-    return (transistors * capacitance * voltage**2 * clock) ** GENERATIONS
-
-
-def board_pj_per_flop(card: Card) -> float:
-    return card.watts / card.peak_flops("fp16") * 1e12
-
-
-def joules_per_token(card: Card, model: Model, batch: int, weight_bits: float) -> float:
-    step = decode_step(card, model, batch, weight_bits=weight_bits)
-    return card.watts * step.floor_seconds / batch
-
-
-def operation_costs(specs: ModuleType) -> None:
+def operation_costs(specs: ModuleType, card: Card) -> None:
     """What does one operation cost?
 
-    These are Mark Horowitz's published figures for a chip with 45 nm transistors, in picojoules
-    (pJ, 1e-12 J). int8 is an 8-bit integer; fp16 and fp32 are 16-bit and 32-bit floats. SRAM is
-    the small memory on the chip, and DRAM the large one beside it. Each read fetches 8 bytes.
-    """
-    pj: Energies = specs.ENERGY_45NM_PJ
-    rows: list[list[Cell]] = [
-        [
-            specs.ENERGY_LABELS.get(key, key),
-            bare(cost, "pJ"),
-            bare(per_byte(pj, key), "pJ/B", 4) if "read64" in key else "",
-            bare(cost / pj["int8_add"], "int8 adds"),
-            bare(cost / pj["fp32_mult"], "fp32 multiplies", 2),
-        ]
-        for key, cost in pj.items()
-    ]
-    print_table(["Operation", "pJ", "pJ per byte", "In int8 adds", "In fp32 multiplies"], rows)
+    To multiply two numbers, a chip first has to fetch them. They may be in SRAM, the small memory
+    on the chip itself, or in DRAM, the large memory beside it.
 
-    low, high = (pj[f"dram_read64_{end}"] / pj["fp32_mult"] for end in ("low", "high"))
-    larger_sram = pj["sram_1MB_read64"] / pj["sram_8KB_read64"]
-    print_observations(
+    Mark Horowitz published the cost of each step, for a chip with 45 nm transistors. His unit is
+    the picojoule (pJ), a trillionth of a joule. Below, int8 is an 8-bit integer, fp32 is a 32-bit
+    float, and each read fetches 8 bytes.
+    """
+    pj, labels = picojoules(specs.ENERGY_45NM_PJ), specs.ENERGY_LABELS
+    colours = {"sram": Colour.SRAM, "dram": Colour.DRAM, "inst": Colour.OVERHEAD}
+    bars = [Bar(labels.get(k, k), pj[k], colours.get(k[:4], Colour.ARITHMETIC)) for k in pj]
+    draw(Bars("energies", "The energy of one operation", sorted(bars, key=lambda b: b.total), True))
+
+    dram, multiply, watts = pj["dram_read64_low"], pj["fp32_mult"], amount(card.watts, "W")
+    ask(
+        f"Spend all of this card's {watts} on reading DRAM, at {dram} for {READ}. How many bytes "
+        "a second does that buy?",
+        watts / dram * READ,
+        {1 / 8: f"Each read brings {READ}."},
+    )
+    table(
+        ["One read", "Per byte", "In fp32 multiplies", "In int8 adds"],
         [
-            f"Fetch two fp32 numbers from DRAM and multiply them, and the fetch costs as much as "
-            f"{span(bare(low, ''), bare(high, ''))} such multiplies."
-            + when(low > 10, " The arithmetic is close to free; the journey is the bill."),
-            f"The same 8 bytes cost {times(larger_sram)} as much from 1 MB of SRAM as from 8 KB."
-            + when(larger_sram > 1, " A larger memory has longer wires to charge."),
-            f"A 32-bit integer multiply costs {times(pj['int32_mult'] / pj['int8_mult'])} an "
-            "8-bit one. A multiplier pairs every bit with every bit, so 4x the width is about 16x "
-            "the circuit. That is the case for narrow numbers.",
-        ]
+            [labels.get(key, key), cost / READ, cost / multiply, cost / pj["int8_add"]]
+            for key, cost in pj.items()
+            if "read64" in key
+        ],
+    )
+
+    if dram > 10 * multiply:
+        observe(
+            f"Fetching two fp32 numbers from DRAM costs at least {times(dram / multiply)} as much "
+            "as multiplying them. The arithmetic is close to free, and the journey is the bill."
+        )
+    if (larger_sram := times(pj["sram_1MB_read64"] / pj["sram_8KB_read64"])) > 1:
+        observe(
+            f"The same bytes cost {larger_sram} as much from 1 MB of SRAM as from 8 KB, because a "
+            "larger memory has longer wires to charge."
+        )
+    observe(
+        f"A 32-bit integer multiply costs {times(pj['int32_mult'] / pj['int8_mult'])} an 8-bit "
+        "one. A multiplier pairs every bit with every bit, so 4× the width is about 16× the "
+        "circuit. That is the case for narrow numbers."
     )
 
 
 def break_even(specs: ModuleType, card: Card) -> None:
     """How much arithmetic makes a fetch worth its price?
 
-    A FLOP is one add or one multiply; here the word covers integers too. A program's intensity
-    is the FLOP that it does for each byte that it moves. At the break-even intensity, its
-    arithmetic and its memory traffic cost the same energy.
+    Call one add or one multiply a FLOP. (It stands for floating-point operation, but we use it for
+    integers too.) A program that fetches 100 bytes and then does 500 FLOP has done 5 FLOP per
+    byte. That ratio is its arithmetic intensity, or intensity for short.
+
+    At what intensity does the arithmetic cost as much energy as the fetching?
     """
-    pj: Energies = specs.ENERGY_45NM_PJ
-    flop, byte = per_flop(pj, "fp16"), per_byte(pj, "dram_read64_low")
-    dram = break_even_intensity(pj, "fp16", "dram_read64_low")
-    print_working(
+    pj = picojoules(specs.ENERGY_45NM_PJ)
+    flop, byte = per_flop(pj, "fp16"), pj["dram_read64_low"] / READ
+    show({"An fp16 FLOP": flop, "A byte from DRAM": byte, "Break-even": (even := byte / flop)})
+    reads = ["sram_8KB_read64", "sram_1MB_read64", "dram_read64_low", "dram_read64_high"]
+    table(
+        ["Break-even from", "8 KB SRAM", "1 MB SRAM", "DRAM, low", "DRAM, high"],
         [
-            ("One fp16 FLOP", f"({pj['fp16_mult']} + {pj['fp16_add']}) / 2", number(flop, "pJ")),
-            ("One DRAM byte, low", f"{pj['dram_read64_low']:,} / 8", number(byte, "pJ", 4)),
-            ("Break-even", f"{digits(byte, 4)} / {digits(flop)}", number(dram, "FLOP/B")),
-        ]
-    )
-    print_text(
-        "The table's last column asks the same about time. A card's ridge is its top FLOP per "
-        "second over its DRAM bytes per second: the intensity at which the two take equally long."
-    )
-
-    def even(fmt: str, read: str) -> Quantity:
-        return bare(break_even_intensity(pj, fmt, read), "FLOP/B")
-
-    rows: list[list[Cell]] = [
-        [
-            fmt,
-            even(fmt, "sram_8KB_read64"),
-            even(fmt, "sram_1MB_read64"),
-            span(even(fmt, "dram_read64_low"), even(fmt, "dram_read64_high")),
-            intensity(card.ridge(fmt)) if card.has(fmt) else f"has no {fmt}",
-        ]
-        for fmt in ("fp32", "fp16", "int8")
-    ]
-    print_table(["FLOP per byte", "8 KB SRAM", "1 MB SRAM", "DRAM", "This card's ridge"], rows)
-
-    ridge = card.ridge("fp16")
-    if dram / 4 <= ridge <= dram * 4:
-        verdict = "So in fp16, energy and time ask for much the same reuse. Other formats need "
-        verdict += "not agree: break-even is for a 45 nm chip, and the ridge for this card."
-    elif ridge < dram:
-        verdict = "Its memory is generous: a program can keep the arithmetic busy while spending "
-        verdict += "most of its joules on DRAM."
-    else:
-        verdict = "Its memory is scarce: a program can pass break-even and still wait for DRAM."
-    print_observations(
-        [
-            f"An fp16 byte from DRAM must feed {digits(dram)} FLOP before the arithmetic is even "
-            f"half of the bill. From a small SRAM, {even('fp16', 'sram_8KB_read64')} will do. "
-            "So fast programs copy a block of data close by, and work on it there.",
-            "The cheaper the arithmetic, the higher the bar: a byte costs the same to move, "
-            "whatever is done with it.",
-            f"This card's fp16 ridge is {intensity(ridge)}. {verdict}",
-        ]
-    )
-
-
-def end_of_dennard() -> None:
-    """Why did clocks stop rising?
-
-    A transistor draws the power P = C V^2 f: its capacitance, times its voltage squared, times
-    the clock. Each generation shrinks lengths by S = 1.4, so S^2 as many transistors fit, each
-    with 1/S the capacitance. Robert Dennard saw that if the voltage fell by S as well, the clock
-    could rise by S for free. Around 2005 the voltage stopped falling: lower it further, and
-    transistors leak when they should be off.
-    """
-    transistors = SHRINK ** (2 * GENERATIONS)
-    futures = [
-        ("Voltage falls, clock rises", "S^2 x 1/S x 1/S^2 x S", power_density(1 / SHRINK, SHRINK)),
-        ("Both stay", "S^2 x 1/S x 1 x 1", power_density(1, 1)),
-        ("Only the clock rises", "S^2 x 1/S x 1 x S", power_density(1, SHRINK)),
-    ]
-    print_text(f"After {GENERATIONS} generations a chip has {times(transistors)} the transistors:")
-    print_table(
-        ["If", "Each generation: count x C x V^2 x f", "Watts per area", "Share that can run"],
-        [[name, working, times(heat), percent(1 / heat)] for name, working, heat in futures],
-    )
-
-    years, _, mhz, watts, counts, cores = zip(*CPUS, strict=True)
-    series = [
-        ("transistors, in thousands", [count / 1000 for count in counts], "#"),
-        ("clock, MHz", mhz, "*"),
-        ("power, W", watts, "o"),
-        ("cores", cores, "+"),
-    ]
-    lines = [Line(name, list(zip(years, ys, strict=True)), mark, True) for name, ys, mark in series]
-    title = "Thirty years of CPUs (data: Patterson and Hennessy; Karl Rupp)"
-    print_chart(Chart("cpus", title, Axis("year", log=False), Axis("count, MHz or W"), lines))
-
-    top = mhz.index(max(mhz))
-    print_observations(
-        [
-            f"With the voltage stuck, the same cooling can run only "
-            f"{percent(1 / power_density(1, 1))} of the chip, even at the old clock. The rest is "
-            "called dark silicon. Transistors are now plentiful, and the watts to use them scarce.",
-            f"Among these CPUs the clock rose {times(mhz[top] / mhz[0])} up to {years[top]}, and "
-            f"then stopped. Transistors went on to grow {times(counts[-1] / counts[top])}, and "
-            "were spent on more cores. A GPU takes that road much further.",
-        ]
-    )
-
-
-def amortising(specs: ModuleType) -> None:
-    """What does it cost to say "multiply"?
-
-    An instruction must be fetched, decoded and scheduled, however little it does. The cure is to
-    make it do more. A fused multiply-add (FMA) does 2 FLOP. A lane is a circuit that does one
-    FMA at a time, and a CPU's vector (SIMD) instruction drives several. A GPU gives each
-    instruction to a warp: 32 threads, or copies of your program, each with its own data. And
-    a tensor core multiplies two small matrices on one instruction.
-    """
-    pj: Energies = specs.ENERGY_45NM_PJ
-    useful, overhead = per_flop(pj, "fp16"), pj["instr_total"]
-    print_text(f"One fp16 FLOP costs {digits(useful)} pJ, plus its share of {overhead} pJ.")
-    instructions = [
-        ("one add or multiply", 1),
-        ("one FMA", 2),
-        ("FMA on 16 SIMD lanes", 2 * 16),
-        ("FMA on a warp", 2 * 32),
-        ("16x16 by 16x8 matrices (mma.m16n8k16)", MMA_FLOP),
-        ("64x16 by 16x256 (wgmma.m64n256k16)", 2 * 64 * 256 * 16),
-    ]
-    rows: list[list[Cell]] = [
-        [name, bare(flop, "FLOP"), bare(cost, "pJ/FLOP"), times(cost / useful)]
-        for name, flop in instructions
-        for cost in [with_instruction(pj, flop)]
-    ]
-    print_table(["Instruction", "FLOP", "pJ per FLOP", "Over the arithmetic alone"], rows)
-
-    def wasted(flop: int) -> Quantity:
-        return percent(1 - useful / with_instruction(pj, flop))
-
-    print_observations(
-        [
-            f"A lone FMA spends {wasted(2)} of its energy on being an instruction. Sharing the "
-            f"instruction among a warp brings that to {wasted(64)}.",
-            f"A matrix instruction brings it to {wasted(MMA_FLOP)}. That is why tensor cores "
-            "exist: not cleverer multipliers, but more multiplies for each command.",
-            f"The {overhead} pJ was measured on a CPU. A GPU's figure differs, but is divided in "
-            "just the same way.",
-        ]
-    )
-
-
-def whole_bill(specs: ModuleType) -> None:
-    """What is the whole bill for one multiply-add?
-
-    Take an int8 FMA, and charge it for its instruction, one byte of 32 KB SRAM and one byte of
-    DRAM. Divide each charge by its reuse: the number of FMAs that share it. The third design is
-    a systolic array, as in Google's TPU, in which multipliers hand values straight to their
-    neighbours.
-    """
-    pj: Energies = specs.ENERGY_45NM_PJ
-    arithmetic = pj["int8_mult"] + pj["int8_add"]
-    charges = {
-        "instruction": pj["instr_total"],
-        "SRAM": per_byte(pj, "sram_32KB_read64"),
-        "DRAM": per_byte(pj, "dram_read64_low"),
-    }
-    assumed_reuse = {
-        "CPU": (1, 1, 10),
-        "GPU": (1000, 16, 300),
-        "Systolic array": (10_000, 128, 1000),
-    }
-    bills: dict[str, dict[str, float]] = {}
-    steps = []
-    for design, reuse in assumed_reuse.items():
-        shared = list(zip(charges.items(), reuse, strict=True))
-        bills[design] = {"arithmetic": arithmetic} | {name: cost / n for (name, cost), n in shared}
-        terms = [digits(arithmetic)] + [f"{digits(cost, 4)}/{n:,}" for (_, cost), n in shared]
-        steps.append((design, " + ".join(terms), number(sum(bills[design].values()), "pJ")))
-    print_text("Arithmetic + instruction / reuse + SRAM / reuse + DRAM / reuse:")
-    print_working(steps)
-    print_table(
-        ["Share of the bill", *bills["CPU"]],
-        [
-            [design, *[percent(cost / sum(bill.values())) for cost in bill.values()]]
-            for design, bill in bills.items()
+            [fmt, *[pj[read] / READ / per_flop(pj, fmt) for read in reads]]
+            for fmt in ("fp32", "fp16", "int8")
         ],
     )
 
-    saving = sum(bills["CPU"].values()) / sum(bills["Systolic array"].values())
-    wide_sum = number(pj["int8_mult"] + pj["int32_add"], "pJ")
-    print_observations(
-        [
-            f"All three do the same arithmetic, yet the CPU pays {times(saving)} what the "
-            "systolic array pays. The whole difference is reuse.",
-            "The reuse figures are assumed, so this illustrates the argument and proves nothing. "
-            f"Real chips also keep the sum in 32 bits, which makes the arithmetic {wide_sum}.",
-        ]
+    say(
+        f"We can ask the same about time. A GPU card such as the {card.name} has a top speed for "
+        "arithmetic, in TFLOP/s (trillions of FLOP a second), and another for reading its DRAM. "
+        "Divide one by the other, and you have the intensity at which both take equally long:"
+    )
+    dram = amount(card.dram_gb_s, "GB/s")
+    formats = [fmt for fmt in ("fp32", "fp16", "int8") if card.has(fmt)]
+    balance = {fmt: amount(card.peak_flops(fmt), "FLOP/s") / dram for fmt in formats}
+    ask(
+        f"A program does {balance['fp16']}, which just keeps this card busy. Arithmetic costs "
+        f"{flop} and DRAM {byte}. What share of its energy "
+        "goes on the bytes?",
+        percent(byte / (byte + flop * balance["fp16"])),
+    )
+    show({f"In {fmt}": intensity for fmt, intensity in balance.items()})
+
+    observe(
+        f"Below {even}, an fp16 program spends more on DRAM than on arithmetic. From a small SRAM, "
+        f"{pj[reads[0]] / READ / flop} is enough. So fast programs copy some data close by, and "
+        "use it many times there."
+    )
+    observe("The cheaper the arithmetic, the higher the bar, as a byte costs the same either way.")
+    if balance["fp16"] < even / 4:
+        observe("This card's memory is generous: in fp16, energy asks for more reuse than time.")
+    elif balance["fp16"] > even * 4:
+        observe("This card's memory is scarce: in fp16, time asks for more reuse than energy.")
+    else:
+        observe(
+            "In fp16, time and energy ask for reuse of the same order. Lecture 3 is about time."
+        )
+
+
+def power(capacitance: Quantity, voltage: Quantity, clock: Quantity) -> Quantity:
+    return capacitance * voltage**2 * clock
+
+
+def end_of_dennard(card: Card) -> None:
+    """Why did clocks stop rising?
+
+    A transistor is a switch that charges a tiny capacitor on each tick of the clock. Its power is
+    P = C V² f: the capacitance, times the voltage squared, times the clock's frequency.
+
+    Each generation of chips shrinks every length by a factor of 1.4. Then 1.96× as many transistors
+    fit, and each has 0.714× the capacitance. What happens to the power of the whole chip depends
+    on what we do with the voltage and the clock. Each line below is count × C × V² × f.
+    """
+    shrink, generations = 1.4, 6
+    count, falls, stays, rises = map(amount, [shrink**2, 1 / shrink, 1, shrink])
+    futures = {
+        "V falls and f rises": times(count * power(falls, falls, rises)),
+        "V and f both stay": times(count * power(falls, stays, stays)),
+        "V stays and f rises": times(count * power(falls, stays, rises)),
+    }
+    ask(
+        f"This card draws {card.watts:,g} W. You raise its clock by 20%, which takes 20% more "
+        "voltage. By P = C V² f, what does it draw now?",
+        power(amount(card.watts, "W"), amount(1.2), amount(1.2)),
+        {1 / 1.2: "The voltage counts twice.", 1 / 1.44: "The voltage rises too."},
+    )
+    show(futures)
+    say(
+        "The first line is Robert Dennard's: more transistors and a faster clock, for no more "
+        "power. It ended around 2005, because at a lower voltage transistors leak when they should "
+        f"be off. After {generations} generations, with {times(count**generations)} the "
+        "transistors:"
+    )
+    heat = {future: times(growth**generations) for future, growth in futures.items()}
+    table(
+        ["If", "Power, all switched on", "Share that the old cooling allows"],
+        [[future, watts, percent(1 / watts)] for future, watts in heat.items()],
+    )
+    observe(
+        f"With the voltage stuck, only {percent(1 / heat['V and f both stay'])} of the chip can "
+        "run at once, even at the old clock. The rest is called dark silicon. Transistors are now "
+        "plentiful, and the watts to use them are scarce."
+    )
+    real_cpus()
+
+
+def real_cpus() -> None:
+    years, _, mhz, watts, transistors, cores = zip(*published.CPUS, strict=True)
+    series = [
+        ("thousands of transistors", [count / 1000 for count in transistors], Colour.PLAIN),
+        ("clock, MHz", mhz, Colour.FOCUS),
+        ("power, W", watts, Colour.POWER),
+        ("cores", cores, Colour.ARITHMETIC),
+    ]
+    lines = [Line(n, [*zip(years, ys, strict=True)], dotted=True, colour=c) for n, ys, c in series]
+    title = "Thirty years of CPUs (data: Patterson and Hennessy; Karl Rupp)"
+    draw(Chart("cpus", title, Axis("year", log=False), Axis("count, MHz or W"), lines))
+
+    top = mhz.index(max(mhz))
+    observe(
+        f"Among these CPUs the clock rose {times(mhz[top] / mhz[0])} up to {years[top]}, and then "
+        f"stopped. Transistors went on to grow {times(transistors[-1] / transistors[top])}, and "
+        "were spent on more cores. A GPU takes that road much further."
+    )
+
+
+def amortising(specs: ModuleType, card: Card) -> None:
+    """What does it cost to say "multiply"?
+
+    A processor must fetch and decode every instruction, however little it does. Suppose that one
+    instruction computes a × b + c. That is a fused multiply-add, or FMA, and it is 2 FLOP.
+    """
+    pj = picojoules(specs.ENERGY_45NM_PJ)
+    useful, instruction = per_flop(pj, "fp16"), pj["instr_total"]
+
+    def cost(flop: int) -> Quantity:
+        return useful + instruction / amount(flop, "FLOP")
+
+    ask(
+        f"Suppose that each FMA (2 FLOP, at {useful}) needed an instruction of its own, at "
+        f"{instruction}. What speed would this card's {card.watts:,g} W buy?",
+        amount(card.watts, "W") / cost(2),
+        {0.5: "An FMA is 2 FLOP."},
+    )
+    show({"The fp16 arithmetic": useful, "With its instruction": cost(2)})
+    say("""
+        The cure is to share the instruction. A CPU can apply one to 16 numbers at once. A GPU runs
+        many copies of your program, called threads, and gives each instruction to 32 of them.
+
+        A newer GPU also has tensor cores, which multiply two small matrices on one instruction.
+    """)
+    fmas = {
+        "half an FMA: one add or multiply": 0.5,
+        "one FMA": 1,
+        "16 FMAs, on a CPU": 16,
+        "32 FMAs, on a GPU": 32,
+        "a 16 × 16 matrix times a 16 × 8": 16 * 16 * 8,
+        "a 64 × 16 matrix times a 16 × 256": 64 * 16 * 256,
+    }
+    flops = {work: int(2 * count) for work, count in fmas.items()}
+    table(
+        ["One instruction does", "FLOP", "Energy", "Over the arithmetic alone"],
+        [[work, flop, cost(flop), times(cost(flop) / useful)] for work, flop in flops.items()],
+    )
+
+    lone, shared, matrix = (percent(1 - useful / cost(2 * n)) for n in (1, 32, 16 * 16 * 8))
+    observe(f"A lone FMA spends {lone} of its energy on the instruction, and 32 together {shared}.")
+    observe(
+        f"The smaller matrix product spends {matrix}. That is why tensor cores exist: not cleverer "
+        "multipliers, but more multiplies for each command."
+    )
+    observe(f"The {instruction} is a CPU's. A GPU's figure differs, but is shared in the same way.")
+
+
+def whole_bill(specs: ModuleType, card: Card) -> None:
+    """What is the whole bill for one multiply-add?
+
+    Take an int8 FMA. Besides its arithmetic it needs an instruction, a byte from a 32 KB SRAM and
+    a byte from DRAM.
+    """
+    pj = picojoules(specs.ENERGY_45NM_PJ)
+    arithmetic, instruction = pj["int8_mult"] + pj["int8_add"], pj["instr_total"]
+    sram, dram = pj["sram_32KB_read64"] / 8, pj["dram_read64_low"] / 8
+    show({"Multiply and add": arithmetic, "A byte of SRAM": sram, "A byte of DRAM": dram})
+
+    say("""
+        If ten FMAs use the same byte, each pays a tenth of it. So divide the instruction, the SRAM
+        and the DRAM by their reuse. Here are our guesses at it for three designs. The last is
+        Google's TPU, a systolic array, whose multipliers hand values straight to their neighbours.
+    """)
+    reuse = {"CPU": (1, 1, 10), "GPU": (1000, 16, 300), "TPU": (10_000, 128, 1000)}
+    items = {d: [arithmetic, instruction / i, sram / s, dram / m] for d, (i, s, m) in reuse.items()}
+    bills = {design: a + b + c + d for design, (a, b, c, d) in items.items()}
+    ask(
+        f"A design pays {arithmetic} for an FMA's arithmetic, and shares each byte of DRAM, at "
+        f"{dram}, among 30 FMAs. Ignore the rest. How many FMAs a second would {card.watts:,g} W "
+        "buy?",
+        amount(card.watts, "W") / ((arithmetic + dram / 30) / amount(1, "FMA")),
+    )
+    show(bills)
+
+    kinds = {"arithmetic": Colour.ARITHMETIC, "instruction": Colour.OVERHEAD}
+    kinds |= {"SRAM": Colour.SRAM, "DRAM": Colour.DRAM}
+    bars = []
+    for design, bill in bills.items():
+        paid = zip(kinds.items(), items[design], strict=True)
+        shares = [Bar(kind, percent(cost / bill), colour) for (kind, colour), cost in paid]
+        bars.append(Bar(design, shares, note=f"of {bill}"))
+    draw(Bars("bill", "Where each design's energy goes, as shares of its own bill", bars))
+
+    observe(
+        f"All three do the same arithmetic, yet the CPU pays {times(bills['CPU'] / bills['TPU'])} "
+        "what the TPU pays. The whole difference is reuse."
+    )
+    observe(
+        "The reuse is assumed, so this illustrates the argument and proves nothing. Real chips "
+        "also keep the sum in 32 bits, which makes the arithmetic "
+        f"{pj['int8_mult'] + pj['int32_add']}."
     )
 
 
@@ -333,139 +309,86 @@ def today(
 ) -> None:
     """Is it still true today?
 
-    Norman Jouppi and colleagues redid the table for 7 nm transistors. DDR is a CPU's kind of
-    DRAM. HBM is DRAM stacked right beside the chip, on much shorter wires.
+    Horowitz's chip is old. We check his lesson three times, zooming out as we go: on a newer
+    circuit, on a whole card, and on a language model.
     """
-    old, new = specs.ENERGY_45NM_PJ, specs.ENERGY_7NM_PJ
-    arithmetic = ["int8_add", "int32_mult", "fp16_add", "fp16_mult"]
-    shown = [*arithmetic, "sram_8KB_read64", "sram_1MB_read64"]
-    pairs = [(specs.ENERGY_LABELS[key], old[key], new[key]) for key in shown]
-    pairs.append(("DDR read", old["dram_read64_low"], new["ddr_read64"]))
-    rows: list[list[Cell]] = [
-        [name, bare(before, "pJ"), bare(after, "pJ"), times(before / after)]
-        for name, before, after in pairs
+    a_newer_circuit(specs)
+    a_whole_card(specs, card, cards)
+    a_language_model(card, model, weight_bits)
+
+
+def a_newer_circuit(specs: ModuleType) -> None:
+    say("First, the circuit. Norman Jouppi and colleagues redid the table for 7 nm transistors.")
+    old, new = picojoules(specs.ENERGY_45NM_PJ), picojoules(specs.ENERGY_7NM_PJ)
+    sums = ["int8_add", "int32_mult", "fp16_add", "fp16_mult"]
+    pairs = {specs.ENERGY_LABELS[key]: (old[key], new[key]) for key in [*sums, "sram_8KB_read64"]}
+    pairs["DRAM read"] = old["dram_read64_low"], new["ddr_read64"]
+    rows: list[list[Cell]] = [[name, a, b, times(a / b)] for name, (a, b) in pairs.items()]
+    table(["Operation", "At 45 nm", "At 7 nm", "Cheaper by"], rows)
+
+    least = times(min(old[key] / new[key] for key in sums))
+    if old["dram_read64_low"] / new["ddr_read64"] < least:
+        observe(
+            f"Arithmetic became at least {least} cheaper and ordinary DRAM did not keep up, so the "
+            "gap has widened. Large GPUs therefore pay for HBM, DRAM stacked right beside the "
+            f"chip, whose reads cost {new['hbm2_read64_low']} to {new['hbm2_read64_high']}."
+        )
+
+
+def a_whole_card(specs: ModuleType, card: Card, cards: list[Card]) -> None:
+    say("Second, the card. Divide its power by its top speed in fp16, here beside some others.")
+    costs = {
+        each.name: amount(each.watts, "W") / amount(each.peak_flops(), "FLOP/s") for each in cards
+    }
+    ask(
+        f"This card draws {card.watts:,g} W at its top speed of "
+        f"{amount(card.peak_flops(), 'FLOP/s')}. What does one FLOP cost?",
+        costs[card.name],
+        {2: "That is for an FMA, which is 2 FLOP."},
+    )
+    show(costs)
+    if costs[card.name] > 2 * (bare := per_flop(picojoules(specs.ENERGY_7NM_PJ), "fp16")):
+        observe(
+            f"The bare arithmetic costs {bare} at 7 nm, and this card pays "
+            f"{times(costs[card.name] / bare)} that. Its watts also feed memory and instructions."
+        )
+
+
+def a_language_model(card: Card, model: Model, weight_bits: float) -> None:
+    steps = {n: decode_step(card, model, n, weight_bits=weight_bits) for n in (1, 8, 64, 512, 4096)}
+    say(f"""
+        Third, the model. {model.name} writes one token, a word or part of one, at each step. To do
+        so it reads {amount(steps[1].weight_bytes, "B")} of weights, the numbers that it has
+        learned. Several users can share that reading, as a batch. Lecture 3 derives the time of a
+        step.
+    """)
+    watts, takes = amount(card.watts, "W"), {n: amount(steps[n].floor_seconds, "s") for n in steps}
+    costs = {batch: watts * time / amount(batch, "tokens") for batch, time in takes.items()}
+    ask(
+        f"One step of {model.name} gives 8 users a token each, and takes {takes[8]} at {watts}. "
+        "What does a token cost?",
+        costs[8],
+        {8: "The 8 users share the step."},
+    )
+    show({"For one user": costs[1], "For 64": costs[64]})
+    bound = {"memory": ("waits for DRAM", Colour.DRAM), "compute": ("computes", Colour.ARITHMETIC)}
+    bars = [
+        Bar(f"{n:,}: {bound[s.bound][0]}", costs[n], bound[s.bound][1]) for n, s in steps.items()
     ]
-    hbm = span(bare(new["hbm2_read64_low"], "pJ"), bare(new["hbm2_read64_high"], "pJ"))
-    print_table(["pJ", "45 nm", "7 nm", "Cheaper by"], [*rows, ["HBM2 read", "", hbm, ""]])
-
-    print_text("For a real card, divide the board's power by its top fp16 speed (T is 1e12):")
-    print_working(
-        (
-            each.name,
-            f"{digits(each.watts)} W / {rate(each.peak_flops('fp16'))}",
-            number(board_pj_per_flop(each), "pJ/FLOP"),
-        )
-        for each in cards
+    draw(
+        Bars("tokens", "Energy by batch size, at full power and counting only weights", bars, True)
     )
 
-    batches = (1, 8, 64, 512, 4096)
-    steps = [decode_step(card, model, batch, weight_bits=weight_bits) for batch in batches]
-    costs = [joules_per_token(card, model, batch, weight_bits) for batch in batches]
-    print_text(
-        "A language model writes one token (a word, or part of one) per step. For one user, each "
-        f"step of {model.name} reads {size(steps[0].weight_bytes)} of {weight_bits}-bit weights, "
-        "the numbers that it has learned. "
-        f"A batch of users shares the reading. With this card at its full {digits(card.watts)} W, "
-        "and counting only the weights (lecture 3 adds each user's conversation, which cuts the "
-        "saving):"
-    )
-    print_text(quantization_note(model))
-    print_table(
-        ["Batch", "Step", "Limited by", "Energy per token"],
-        [
-            [step.batch, seconds(step.floor_seconds), step.bound, joules(cost)]
-            for step, cost in zip(steps, costs, strict=True)
-        ],
-    )
-
-    gains = [old[key] / new[key] for key in arithmetic]
-    ddr_gain = old["dram_read64_low"] / new["ddr_read64"]
-    if steps[0].bound == "compute":
-        batching = (
-            "This card's arithmetic is the limit even for one user, so a batch saves nothing."
-        )
+    if steps[1].bound == "compute":
+        observe("This card's arithmetic is the limit even for one user, so a batch saves nothing.")
     else:
-        batching = f"The batch is the weights' reuse: one user pays {times(costs[0] / costs[-1])} "
-        batching += f"as much for a token as each of {batches[-1]:,} would."
-        if steps[-1].bound == "compute":
-            batching += " The saving stops once arithmetic is the limit."
-    print_observations(
-        [
-            f"Arithmetic became {span(times(min(gains)), times(max(gains)))} cheaper, and DDR "
-            + ("not at all." if ddr_gain == 1 else f"{times(ddr_gain)}.")
-            + when(ddr_gain < min(gains), " The gap has widened, which is why GPUs pay for HBM."),
-            f"The whole board costs {times(board_pj_per_flop(card) / per_flop(new, 'fp16'))} what "
-            f"a bare fp16 FLOP does at 7 nm ({digits(per_flop(new, 'fp16'))} pJ, the mean of an "
-            "add and a multiply), because its watts also pay for memory, instructions and "
-            "leakage."
-            if board_pj_per_flop(card) > per_flop(new, "fp16")
-            else "This whole board costs less than a bare fp16 FLOP at 7 nm; check its watts.",
-            batching,
-            ""
-            if steps[0].fits
-            else f"These weights do not fit in this card's {capacity(card.usable_bytes)}, so the "
-            "last table is what it would do if they did.",
-        ]
-    )
-
-
-def quiz(specs: ModuleType, card: Card, model: Model, weight_bits: float) -> list[Question]:
-    pj: Energies = specs.ENERGY_45NM_PJ
-    peak, fetch = card.peak_flops("fp16"), pj["dram_read64_low"]
-    even = break_even_intensity(pj, "fp16", "dram_read64_low")
-    step = decode_step(card, model, weight_bits=weight_bits)
-    affordable = card.watts / (with_instruction(pj, 2) * 1e-12)
-    density = power_density(1, 1)
-    return [
-        Question(
-            f"This card draws {digits(card.watts)} W and peaks at {rate(peak)} in fp16. What does "
-            "one FLOP cost?",
-            joules(board_pj_per_flop(card) * 1e-12),
-            f"{digits(card.watts)} W / {rate(peak)}; a watt per TFLOP/s is a pJ per FLOP.",
-            {2: "That is per FMA, which is 2 FLOP.", 0.5: "That uses a doubled peak."},
-        ),
-        Question(
-            f"An 8-byte DRAM read costs {fetch:,} pJ, and an fp16 FLOP "
-            f"{digits(per_flop(pj, 'fp16'))} pJ. At what intensity do the two bills match?",
-            number(even, "FLOP/B"),
-            f"{fetch:,} / 8 = {digits(fetch / 8, 4)} pJ a byte, over the cost of one FLOP.",
-            {8: "That is per 8-byte read, not per byte.", 0.5: "That counts FMAs, of 2 FLOP each."},
-        ),
-        Question(
-            f"A program runs at this card's fp16 ridge, {intensity(card.ridge())} FLOP per byte. "
-            "At those prices, does it spend more on DRAM than on arithmetic?",
-            card.ridge() < even,
-            f"DRAM is the larger bill at any intensity under {digits(even)}.",
-        ),
-        Question(
-            f"Suppose each fp16 FMA ({digits(2 * per_flop(pj, 'fp16'))} pJ) needed an instruction "
-            f"of its own ({pj['instr_total']} pJ). What speed would {digits(card.watts)} W buy?",
-            rate(affordable),
-            f"A FLOP would cost {number(with_instruction(pj, 2), 'pJ')}, and speed is watts over "
-            f"that. It is {percent(affordable / peak)} of the card's real peak.",
-            {0.5: "An FMA is 2 FLOP."},
-        ),
-        Question(
-            f"Lengths shrink by {SHRINK} a generation, at a fixed voltage and clock. After "
-            f"{GENERATIONS} generations, what share of a chip can run on the same watts?",
-            percent(1 / density),
-            f"Watts per area grow by S^2 x 1/S = S each time, and {SHRINK}^{GENERATIONS} = "
-            f"{digits(density)}. One over that can run.",
-            {1 / density: "Each transistor also has less capacitance, by a factor of S."},
-        ),
-        Question(
-            f"One user's step of {model.name} takes at least {seconds(step.floor_seconds)} on this "
-            f"card. At {digits(card.watts)} W, what does a token cost?",
-            joules(joules_per_token(card, model, 1, weight_bits)),
-            f"Watts x seconds: {digits(card.watts)} W x {seconds(step.floor_seconds)}.",
-        ),
-        Question(
-            "Does the energy per token keep falling, however large the batch?",
-            False,
-            "A batch shares the reading of the weights, but every token needs its own arithmetic. "
-            "Once that is the limit, the step grows with the batch.",
-        ),
-    ]
+        observe(
+            f"A batch is the weights' reuse: alone, a user pays {times(costs[1] / costs[4096])} as "
+            "much for a token as in the largest batch. Only the reading is shared, so the saving "
+            "ends where the arithmetic takes longer than the reading."
+        )
+    if not steps[1].fits:
+        observe("These weights do not fit on this card. The bars are what it would do if they did.")
 
 
 if __name__ == "__main__":

@@ -1,66 +1,30 @@
 """Lecture 3. The roofline: is my kernel waiting for memory or for arithmetic?
 
-A kernel is one function run on the GPU. It has some FLOP to do and some bytes to move, the two
-can overlap, and the slower one sets a floor under its time. That one idea answers a lot. Why does
-adding two tensors use almost none of the peak? How many tokens a second can a language model
-write? And how near to the floor does real code get?
+A kernel is one function run on the GPU. It has some FLOP to do and some bytes to move. The two can
+overlap, so the slower one sets a floor under its time.
+
+That one idea answers a lot. Why does adding two tensors use almost none of the peak? How many
+tokens a second can a language model write? And how near to the floor does real code get?
 """
 
 import math
-from dataclasses import replace
-from itertools import pairwise, permutations
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 
 from console import (
-    Axis,
-    Cell,
-    Chart,
-    Line,
-    Point,
-    Quantity,
-    Question,
-    print_chart,
-    print_observations,
-    print_table,
-    print_text,
-    print_working,
-    run,
-)
-from gpumath import Card, decode_step, gemm_time, published
-from gpumath.arithmetic import memory
-from gpumath.arithmetic.cards import GIB
-from gpumath.arithmetic.formats import FORMATS
-from gpumath.arithmetic.gemm import FITTED, TYPICAL_ERROR, GemmTime, gemm_kernel
-from gpumath.arithmetic.roofline import Kernel, attainable, roof_outline
-from gpumath.arithmetic.tiling import Shape, tile_intensity
-from gpumath.models.decode import DecodeStep, Prefill, Serving
-from gpumath.models.model import Model
-from gpumath.output.chart import letter
-from gpumath.output.units import (
-    bandwidth,
-    bare,
-    capacity,
-    counted,
-    digits,
-    dimensions,
-    intensity,
-    number,
-    percent,
-    rate,
-    seconds,
-    size,
-    span,
-    times,
-    when,
-    work,
-)
-from gpumath.runner.notes import quantization_note
+    Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Point, Quantity,
+    amount, ask, by, draw, larger, observe, percent, run, say, show, smaller, table, times,
+)  # fmt: skip
+from gpumath import FORMATS, Card, DecodeStep, Model, decode_step, gemm_time, prefill, published
 
-TERA = 1e12
-INTENSITY, SPEED = Axis("intensity, FLOP per byte"), Axis("speed, TFLOP/s")
-ELEMENTS = 8192 * 8192
-# FLOP for each element (an exp counts as one), and tensors read or written.
-ELEMENTWISE = {"add": (1, 3), "SiLU": (4, 2), "softmax": (5, 2), "layer norm": (8, 2)}
+Decode = Callable[..., DecodeStep]  # decode_step, with the model and its settings filled in
+
+AXES = Axis("intensity, FLOP per byte"), Axis("speed, TFLOP/s")
+BOUND = {"memory": Colour.DRAM, "compute": Colour.ARITHMETIC}
+GIB_SLIP = {1e9 / 2**30: "Bandwidth is in GB, not GiB."}
+BATCHES = range(1, 10**9 + 1)
 
 
 def main() -> None:
@@ -74,631 +38,657 @@ def main() -> None:
             "A floor is not a forecast. It tells you what cannot be beaten, and so when to stop "
             "optimising.",
         ],
-        quiz=quiz,
         measured=[measured_roof],
     )
 
 
-def elementwise(card: Card, dtype: str, flop_each: int, tensors: int) -> Kernel:
-    traffic = tensors * ELEMENTS * FORMATS[dtype].bytes
-    return Kernel(flop_each * ELEMENTS, traffic, card.vector_flops(dtype), card.dram_bandwidth)
+def rates(card: Card, dtype: str) -> tuple[Quantity, Quantity]:
+    """The peak, and DRAM's bandwidth."""
+    return amount(card.peak_flops(dtype), "FLOP/s"), amount(card.dram_gb_s, "GB/s")
 
 
-def napkin_decode(card: Card, model: Model, bits: float) -> float:
-    """Seconds to read, once, every weight that a token uses."""
-    return model.active_params * bits / 8 / card.dram_bandwidth
+def gemm_costs(m: int, n: int, k: int, dtype: str) -> tuple[Quantity, Quantity]:
+    """The work of M × K times K × N, and its traffic if each matrix moves once."""
+    numbers = m * k + k * n + m * n
+    return amount(2 * m * n * k, "FLOP"), amount(numbers * FORMATS[dtype].bytes, "B")
 
 
-def roof(label: str, peak: float, slope: float, reach: list[float], mark: str) -> Line:
-    """A roof that runs from the first of the intensities in `reach` to the last."""
-    corners = roof_outline(peak, slope, min(reach), max(reach))
-    return Line(label, [(x, y / TERA) for x, y in corners], mark)
+def roofs(card: Card, dtype: str) -> dict[str, Quantity]:
+    """The lanes' peak, and the tensor cores' after it if they take this format."""
+    lanes = {"lanes": amount(card.vector_flops(dtype), "FLOP/s")}
+    if not card.has_tensor(dtype):
+        return lanes
+    return lanes | {"tensor cores": amount(card.tensor_flops(dtype), "FLOP/s")}
 
 
-def decades_around(*intensities: float) -> list[float]:
-    powers = math.floor(math.log10(min(intensities))), math.ceil(math.log10(max(intensities) * 2))
-    return [10.0**power for power in powers]
+def roofline(
+    name: str,
+    title: str,
+    slopes: dict[str, Quantity],
+    flats: dict[str, Quantity],
+    marks: dict[str, tuple[Quantity, Quantity]],
+) -> Chart:
+    """Each slope rises to the highest flat, and each flat starts at the steepest slope."""
+    top, steepest = max(flats.values()), max(slopes.values())
+    if len(flats) > 1 and min(flats.values()) > 0.99 * top:
+        flats = {" and ".join(flats): top}
+    points = [Point(label, float(x), float(y) / 1e12) for label, (x, y) in marks.items()]
+    reach = [float(flat / slope) for flat in flats.values() for slope in slopes.values()]
+    left = 10 ** math.floor(math.log10(min(1, min(reach) / 3, *[p.x for p in points])))
+    right = 10 ** math.ceil(math.log10(max(4 * max(reach), *[p.x for p in points])))
+
+    lines = []
+    for level, slope in slopes.items():
+        ends = [(x, x * float(slope) / 1e12) for x in (left, float(top / slope))]
+        colour = Colour.DRAM if level == "DRAM" else Colour.SRAM
+        lines.append(Line(f"{level}, {slope}", ends, colour=colour, dashed=level == "L2"))
+    for unit, flat in flats.items():
+        ends = [(x, float(flat) / 1e12) for x in (float(flat / steepest), right)]
+        lines.append(Line(f"{unit}, {flat}", ends, "=", colour=Colour.ARITHMETIC))
+    return Chart(name, title, *AXES, lines, points)
 
 
 def the_roof(card: Card, cards: list[Card], dtype: str) -> None:
     """How fast can any kernel go?
 
-    Count a kernel's FLOP for each byte that it moves to or from DRAM: that is its intensity. DRAM
-    can feed it at most bandwidth x intensity FLOP a second, and the arithmetic can do at most
-    the peak. So speed <= min(peak, bandwidth x intensity). Drawn on log axes, that is a slope
-    and a flat roof, which meet at the ridge. A kernel to the left of it is memory-bound, and one
-    to the right is compute-bound.
+    Take a kernel that moves 1 GB to or from DRAM and does 10 GFLOP, an intensity of 10 FLOP per
+    byte. It cannot finish before the bytes have moved, nor before the arithmetic is done.
     """
-    peak, dram, ridge = card.peak_flops(dtype), card.dram_bandwidth, card.ridge(dtype)
-    print_working([(f"Ridge in {dtype}", f"{rate(peak)} / {bandwidth(dram)}", per_byte(ridge))])
-    left, right = decades_around(min(1, ridge / 10), ridge * 2)
-    lines = [
-        roof("memory-bound", peak, dram, [left, ridge], "*"),
-        roof("compute-bound", peak, dram, [ridge, right], "="),
-    ]
+    peak, dram = rates(card, dtype)
+    work, traffic = amount(10, "GFLOP"), amount(1, "GB")
+    memory, compute = traffic / dram, work / peak
+    floor = larger(memory, compute)
+    show({"Memory": memory, "Arithmetic": compute, "Floor": floor, "Best speed": work / floor})
+
+    say("""
+        So a floor under the time is a roof over the speed. At any intensity, the speed is at most
+        bandwidth × intensity, and at most the peak. On log axes that is a slope and a flat line:
+        the roofline. They meet at the ridge.
+    """)
+    ridge = peak / dram
+    ask(f"This card peaks at {peak} in {dtype}, with {dram}. Where is its ridge?", ridge)
+    show(Ridge=ridge)
+    marks = {f"ridge, {ridge}": (ridge, peak), "our kernel": (work / traffic, work / floor)}
     title = f"The roofline of the {card.name} in {dtype}"
-    print_chart(Chart("roof", title, INTENSITY, SPEED, lines, [Point("ridge", ridge, peak / TERA)]))
+    draw(roofline("roof", title, {"DRAM": dram}, {"peak": peak}, marks))
 
-    able = [each for each in cards if each.has(dtype)]
-    rows: list[list[Cell]] = [
-        [
-            each.name,
-            rate(each.peak_flops(dtype)),
-            bandwidth(each.dram_bandwidth),
-            intensity(each.ridge(dtype)),
-        ]
-        if each in able
-        else [each.name, f"has no {dtype}", bandwidth(each.dram_bandwidth), ""]
-        for each in cards
-    ]
-    print_table(["Card", "Peak", "Bandwidth", "Ridge, FLOP per byte"], rows)
-
-    outranked = [
-        f" The {low.name} has a higher ridge than the {high.name}, yet is the slower at every "
-        "intensity."
-        for low in able
-        for high in able
-        if low.ridge(dtype) > high.ridge(dtype) and low.peak_flops(dtype) < high.peak_flops(dtype)
-    ]
-    print_observations(
-        [
-            "To keep its arithmetic busy, this card must do "
-            f"{digits(ridge * FORMATS[dtype].bytes)} FLOP with every {dtype} number that it "
-            "moves. A kernel that does 1 FLOP per byte can reach "
-            f"{percent(attainable(peak, dram, 1) / peak)} of the peak.",
-            "The ridge is a card's character, not its score: it rises with a better peak, and "
-            "also with a worse memory." + "".join(outranked[:1]),
-        ]
+    observe(
+        "Left of the ridge a kernel is memory-bound, and right of it compute-bound. To reach it "
+        f"here takes {ridge * amount(FORMATS[dtype].bytes, 'B')} for each {dtype} number moved."
     )
+    compare_ridges([each for each in cards if each.has(dtype)], dtype)
 
 
-def per_byte(flop: float) -> Quantity:
-    return replace(intensity(flop), text=f"{intensity(flop)} FLOP/B")
+def compare_ridges(cards: list[Card], dtype: str) -> None:
+    figures = {card.name: rates(card, dtype) for card in cards}
+    ridge = {name: peak / dram for name, (peak, dram) in figures.items()}
+    table(["Card", "Peak", "Bandwidth", "Ridge"], [[n, *figures[n], ridge[n]] for n in figures])
+    observe("A ridge is not a score. It rises with a better peak, but also with a worse memory.")
+    upsets = [
+        (a, b) for a in ridge for b in ridge if ridge[a] > ridge[b] and figures[a] < figures[b]
+    ]
+    for slow, fast in upsets[:1]:
+        observe(f"The {slow} has a higher ridge than the {fast}, yet is slower at every intensity.")
+
+
+def everyday_kernels(card: Card, dtype: str) -> dict[str, tuple[Quantity, Quantity, Quantity]]:
+    """Each one's work, its traffic, and the peak of the unit that runs it."""
+    peak, lanes = rates(card, dtype)[0], roofs(card, dtype)["lanes"]
+    numbers, width = 8192 * 8192, FORMATS[dtype].bytes
+    # FLOP for each number, by our rough count; and tensors read or written.
+    passes = {"add": (1, 3), "SiLU": (4, 2), "softmax": (5, 2), "layer norm": (8, 2)}
+    shapes = {"GEMV 8,192": (1, 8192, 8192), "GEMM 128": (128,) * 3, "GEMM 8,192": (8192,) * 3}
+    return {
+        name: (amount(flop * numbers, "FLOP"), amount(tensors * numbers * width, "B"), lanes)
+        for name, (flop, tensors) in passes.items()
+    } | {name: (*gemm_costs(*shape, dtype), peak) for name, shape in shapes.items()}
 
 
 def kernels_on_it(card: Card, dtype: str) -> None:
     """Where do everyday kernels land?
 
-    The first four pass once over an 8,192 x 8,192 tensor, with 1 to 8 FLOP for each element, by
-    our rough count. They are not matrix products, so they run on the lanes, under a roof of their
-    own. A GEMM is a matrix product: M x K by K x N takes 2MNK FLOP and moves MK + KN + MN numbers.
-    A GEMV is a GEMM with M = 1. All data starts and ends in DRAM. In times, "us" is microseconds.
+    Add two 8,192 × 8,192 tensors. Each result takes 1 FLOP and moves three numbers: two in and one
+    out. SiLU, softmax and layer norm also pass over a tensor once, with a few FLOP for each number.
+
+    A matrix product, or GEMM, is different. M × K times K × N takes 2MNK FLOP, but moves only MK +
+    KN + MN numbers. With M = 1 it is a matrix times a vector, or GEMV.
     """
-    kernels = {name: elementwise(card, dtype, *counts) for name, counts in ELEMENTWISE.items()}
-    kernels["GEMV 8,192"] = gemm_kernel(card, 1, 8192, 8192, dtype)
-    kernels["GEMM 128"] = gemm_kernel(card, 128, 128, 128, dtype)
-    kernels["GEMM 8,192"] = large = gemm_kernel(card, 8192, 8192, 8192, dtype)
-    rows: list[list[Cell]] = [
-        [
-            f"{letter(i)}: {name}",
-            work(k.flops),
-            size(k.bytes),
-            intensity(k.intensity),
-            k.bound,
-            seconds(k.floor_seconds),
-        ]
-        for i, (name, k) in enumerate(kernels.items())
-    ]
-    print_table([f"Kernel, in {dtype}", "Work", "Traffic", "FLOP/B", "Bound", "Floor"], rows)
+    (peak, dram), kernels = rates(card, dtype), everyday_kernels(card, dtype)
+    rows: list[list[Cell]] = []
+    marks, floors = {}, {}
+    for name, (work, traffic, top) in kernels.items():
+        floors[name] = larger(traffic / dram, work / top)
+        bound = "memory" if traffic / dram > work / top else "compute"
+        rows.append([name, work, traffic, work / traffic, bound, floors[name]])
+        marks[name] = work / traffic, work / floors[name]
 
-    peak, lanes, dram = card.peak_flops(dtype), card.vector_flops(dtype), card.dram_bandwidth
-    reach = decades_around(*[k.intensity for k in kernels.values()], peak / dram, lanes / dram)
-    lines = [roof("tensor cores" if peak != lanes else "the roof", peak, dram, reach, "*")]
-    if peak != lanes:
-        start = min(peak, lanes) / dram
-        lines.append(roof("lanes", lanes, dram, [start, reach[1]], "-"))
-    points = [Point(name, k.intensity, k.rate / TERA) for name, k in kernels.items()]
-    title = f"Kernels at their best on the {card.name}, in {dtype}"
-    print_chart(Chart("kernels", title, INTENSITY, SPEED, lines, points))
-
-    lane_format = "fp64" if dtype == "fp64" else "fp32"
-    add, chain = kernels["add"], ["add", "SiLU", "layer norm"]
-    apart = sum(kernels[name].floor_seconds for name in chain)
-    fused = elementwise(card, dtype, sum(ELEMENTWISE[name][0] for name in chain), tensors=3)
-    print_observations(
-        [
-            f"The add reaches {percent(add.rate / peak)} of the peak even when written perfectly. "
-            + (
-                "It is waiting for DRAM, and faster arithmetic would change nothing."
-                if add.bound == "memory"
-                else "On this card even an add is limited by the lanes, not by DRAM."
-            ),
-            f"An elementwise kernel never touches a tensor core. Computing in {lane_format}, as "
-            f"PyTorch does even on narrower data, it stops at the lanes' {rate(lanes)}, whose "
-            f"ridge is {intensity(lanes / dram)}.",
-            f"Run add, SiLU and layer norm in turn, and a tensor is read or written 7 times, in "
-            f"{seconds(apart)}. Fused into one kernel that is 3 times, in "
-            f"{seconds(fused.floor_seconds)}."
-            + when(fused.floor_seconds < 0.9 * apart, " That is much of what torch.compile does."),
-            f"A square GEMM's intensity grows with its side, since each number is used N times. At "
-            f"8,192 that is {'past' if large.bound == 'compute' else 'still short of'} the ridge.",
-        ]
+    work, traffic = gemm_costs(256, 8192, 8192, dtype)
+    ask(
+        f"A 256 × 8,192 matrix is multiplied by an 8,192 × 8,192 one, in {dtype}, on a card whose "
+        f"ridge is {peak / dram}. Which is it?",
+        "memory-bound" if work / traffic < peak / dram else "compute-bound",
+        choices=["memory-bound", "compute-bound"],
+        why=f"Its intensity is {work} / {traffic} = {work / traffic}.",
     )
+    table([f"Kernel, in {dtype}", "Work", "Traffic", "Intensity", "Bound", "Floor"], rows)
+    title = f"Kernels at their best on the {card.name}, in {dtype}"
+    draw(roofline("kernels", title, {"DRAM": dram}, roofs(card, dtype), marks))
+
+    if marks["add"][1] < 0.999 * (lanes := kernels["add"][2]):
+        observe(
+            f"Even a perfect add reaches only {percent(marks['add'][1] / peak)} of the peak. It is "
+            "waiting for DRAM, and faster arithmetic would change nothing."
+        )
+    else:
+        observe("On this card even an add is limited by the lanes, and not by DRAM.")
+    if lanes < 0.99 * peak:
+        observe(
+            "Only the matrix products can use tensor cores. However high their intensity, the "
+            f"others stop at the lanes' {lanes}, whose own ridge is {lanes / dram}."
+        )
+    fusion(card, dtype)
+
+
+def fusion(card: Card, dtype: str) -> None:
+    kernels, dram = everyday_kernels(card, dtype), rates(card, dtype)[1]
+    chain = [kernels[name] for name in ("add", "SiLU", "layer norm")]
+    apart = sum((larger(b / dram, flop / top) for flop, b, top in chain), amount(0, "s"))
+    (_, traffic, lanes), work = chain[0], chain[0][0] + chain[1][0] + chain[2][0]
+    fused = larger(traffic / dram, work / lanes)
+    if fused < 0.9 * apart:
+        observe(
+            f"Add, SiLU and layer norm in turn move a tensor 7 times, in {apart}. Fused into one "
+            f"kernel they move it 3 times, in {fused}. That is much of what torch.compile does."
+        )
+    else:
+        observe(
+            "Fusing add, SiLU and layer norm would move fewer bytes, but the lanes set their time."
+        )
+
+
+def tile_intensity(rows: int, columns: int, dtype: str) -> Quantity:
+    """Each step along K fetches a column of A and a row of B, and multiplies every pair."""
+    fetched = amount((rows + columns) * FORMATS[dtype].bytes, "B")
+    return amount(2 * rows * columns, "FLOP") / fetched
 
 
 def three_slopes(card: Card, dtype: str) -> None:
     """Why is a naive GEMM slow, when its intensity is so high?
 
-    Because DRAM is not the only memory. Each level has its own slope, and a kernel has its own
-    intensity at each. Whoever keeps an R x C tile of the result fetches R + C numbers for every
-    2RC FLOP, so the intensity is 2RC / ((R + C) x bytes per number). All the limits hold at once,
-    and the lowest wins.
-
-    Take one 4,096-cubed GEMM. In the naive kernel each thread draws on L1 for a single result,
-    and we assume that 16 x 16 threads share what comes from L2. In the tiled one, each warp draws
-    on shared memory for a 64 x 64 tile, and each SM on L2 for 256 x 128. In both, we assume that
-    L2 keeps what it has fetched, so that each matrix crosses from DRAM once.
+    Because DRAM is not the only memory that a number passes through. To see why that matters, work
+    on a 2 × 2 tile of the result. Fetch two numbers of A and two of B, and you can do 4 FMAs.
     """
-    width, lanes, peak = FORMATS[dtype].bytes, card.vector_flops(dtype), card.peak_flops(dtype)
-    l2, how_known = memory.l2_bandwidth(card)
-    levels = {"shared/L1": memory.shared_bandwidth(card), "L2": l2, "DRAM": card.dram_bandwidth}
-    slopes = {level: slope for level, slope in levels.items() if slope}
-    at_dram = gemm_kernel(card, 4096, 4096, 4096, dtype).intensity
-    kernels = {
-        "naive": (lanes, {"shared/L1": (1, 1), "L2": (16, 16)}),
-        "tiled": (peak, {"shared/L1": (64, 64), "L2": (256, 128)}),
-    }
+    a_tiles_reuse(dtype)
+    say("""
+        So each level of memory has its own slope, and a kernel has its own intensity there, set by
+        the tile that draws on that level. All the limits hold at once, and the lowest wins.
 
-    rows: list[list[Cell]] = []
-    points, speed, limit = [], {}, {}
-    for name, (top, tiles) in kernels.items():
-        reuse = {level: tile_intensity(tile, width) for level, tile in tiles.items()}
-        reuse["DRAM"] = at_dram
-        unit = "lanes" if top == lanes else "tensor cores"
-        allowed = {unit: top} | {level: slope * reuse[level] for level, slope in slopes.items()}
-        limit[name] = min(allowed, key=lambda level: allowed[level])
-        speed[name] = allowed[limit[name]]
-
-        rows.append([name, unit, "", "", "", rate(top)])
-        for level, slope in slopes.items():
-            tile = dimensions(tiles[level]) if level in tiles else "all"
-            rows.append(
-                ["", level, tile, intensity(reuse[level]), bandwidth(slope), rate(allowed[level])]
-            )
-            points.append(Point(f"{name}, {level}", reuse[level], speed[name] / TERA))
-    print_table(["Kernel", "Limit", "Tile", "FLOP/B", "x bandwidth", "Allows"], rows)
-    print_text(
-        "In the chart, each kernel appears once for each level, at the speed of its lowest limit."
+        Take a GEMM of side 4,096. A naive kernel gives each thread one result, and we suppose that
+        16 × 16 threads share what comes from L2. A tiled kernel gives each warp 64 × 64 results,
+        and each SM 256 × 128. For both, suppose that each matrix leaves DRAM only once.
+    """)
+    slopes, units = memory_slopes(card), roofs(card, dtype)
+    from_l2 = tile_intensity(16, 16, dtype)
+    ask(
+        f"A GEMM does {from_l2} with what it reads from L2, which gives {slopes['L2']}. Its lanes "
+        f"peak at {units['lanes']}. Going by those two limits, how fast can it run?",
+        smaller(from_l2 * slopes["L2"], units["lanes"]),
     )
-    print_chart(slopes_chart(card, slopes, lanes, peak, points))
+    naive = limits(slopes, dtype, "lanes", units["lanes"], (1, 1), (16, 16))
+    best = max(reversed(units), key=lambda unit: units[unit])
+    tiled = limits(slopes, dtype, best, units[best], (64, 64), (256, 128))
+    marks = {"the naive kernel": naive[1:], "the tiled kernel": tiled[1:]}
+    title = f"One GEMM on the {card.name}, each kernel at its lowest limit"
+    draw(roofline("slopes", title, slopes, units, marks))
 
-    if limit["tiled"] in slopes:
-        tiled = (
-            f"Even with large tiles, {limit['tiled']} is this card's lowest limit. A library has "
-        )
-        tiled += (
-            "to find more reuse there, with larger tiles still or by sharing fetches between SMs."
+    if (gain := times(tiled[2] / naive[2])) > 1.02:
+        observe(
+            f"The naive kernel is held to {percent(naive[2] / units[best])} of the peak by the "
+            f"{naive[0]} limit. With the same DRAM traffic, the tiled one can go {gain} as fast."
         )
     else:
-        tiled = (
-            "Large tiles lift every memory limit above the roof, so only the arithmetic is left."
+        observe(f"Tiling gains nothing here: the naive kernel already meets the {naive[0]} limit.")
+    if tiled[0] == "DRAM":
+        observe("DRAM binds, although each matrix leaves it only once. No tile can help with that.")
+    elif tiled[0] in slopes:
+        observe(f"Even with these tiles, {tiled[0]} binds. A library must find more reuse there.")
+    else:
+        observe(f"With large tiles, memory can feed the {tiled[0]} faster than they can compute.")
+    if not card.l2_measured_gb_s:
+        observe(
+            "The table has no measured L2 rate for this card, and the one used may be generous."
         )
-    print_observations(
-        [
-            f"The {limit['naive']} limit holds the naive kernel to "
-            f"{percent(speed['naive'] / peak)} of the peak. With the same DRAM traffic, the tiled "
-            f"one can go {times(speed['tiled'] / speed['naive'])} as fast.",
-            tiled,
-            when(
-                how_known != "measured", f"The L2 rate used here is {how_known}, not a measurement."
-            ),
-            when(
-                "shared/L1" not in slopes,
-                "Shared memory's rate is not published, so that limit is left out.",
-            ),
-        ]
+    if not card.shared_bandwidth:
+        observe("The table has no shared_bytes_per_clock for this card, so that limit is left out.")
+
+
+def a_tiles_reuse(dtype: str) -> None:
+    def tile(side: int, row: int) -> list[tuple[str, Colour] | None]:
+        if row == 0:
+            return [None, *[("B", Colour.SRAM)] * side]
+        return (
+            [("A", Colour.SRAM), *[("×", Colour.ARITHMETIC)] * side] if row <= side else [None] * 3
+        )
+
+    rows = [[*tile(2, row), *[None] * 8, *tile(4, row), *[None] * 5] for row in range(5)]
+    headings = {0: "4 fetched, 8 FLOP", 11: "8 fetched, 32 FLOP"}
+    key = {"a number fetched": Colour.SRAM, "an FMA": Colour.ARITHMETIC}
+    draw(Grid("tile", "One step of a 2 × 2 tile, and of a 4 × 4", rows, headings=headings, key=key))
+    say(
+        "Double the side, and each number is used twice as often. An R × C tile fetches R + C "
+        f"numbers for 2RC FLOP. In {dtype}:"
     )
+    show({f"A {n} × {n} tile": tile_intensity(n, n, dtype) for n in (2, 4, 64)})
 
 
-def slopes_chart(
-    card: Card, slopes: dict[str, float], lanes: float, peak: float, points: list[Point]
-) -> Chart:
-    top, fastest = max(peak, lanes), max(slopes.values())
-    left, right = decades_around(
-        *[p.x for p in points], lanes / fastest, top / min(slopes.values())
-    )
-    marks = {"shared/L1": "#", "L2": "+", "DRAM": "*"}
-    lines = [roof(level, top, s, [left, top / s], marks[level]) for level, s in slopes.items()]
-    if peak != lanes:
-        lines.append(roof("tensor cores", peak, fastest, [peak / fastest, right], "="))
-    lines.append(roof("lanes", lanes, fastest, [lanes / fastest, right], "-"))
-    title = f"One GEMM, seen from each level of the {card.name}"
-    return Chart("slopes", title, INTENSITY, SPEED, lines, points)
+def memory_slopes(card: Card) -> dict[str, Quantity]:
+    """Lecture 2's bandwidths. L2's is measured if possible, else derived, else guessed."""
+    per_tick = card.l2_bytes_per_clock or max(published.L2_BYTES_PER_SM_CLOCK) * card.sms
+    l2 = 1e9 * (card.l2_measured_gb_s or 0) or per_tick * card.clock_mhz * 1e6
+    levels = {"shared/L1": card.shared_bandwidth, "L2": l2, "DRAM": card.dram_gb_s * 1e9}
+    return {level: amount(rate, "B/s") for level, rate in levels.items() if rate}
 
 
-def decode_floor(serving: Serving, batch: int) -> None:
+def limits(
+    slopes: dict[str, Quantity], dtype: str, unit: str, peak: Quantity, *tiles: tuple[int, int]
+) -> tuple[str, Quantity, Quantity]:
+    """Tabulate what each limit allows. Returns the lowest, the intensity there, and the speed."""
+    work, traffic = gemm_costs(4096, 4096, 4096, dtype)
+    tile = dict(zip(["shared/L1", "L2"], tiles, strict=True))
+    intensity = {level: tile_intensity(*tile[level], dtype) for level in tile}
+    intensity["DRAM"] = work / traffic
+    allows = {unit: peak} | {level: intensity[level] * slope for level, slope in slopes.items()}
+    lowest = min(allows, key=lambda limit: allows[limit])
+
+    kernel = "naive" if tiles[0] == (1, 1) else "tiled"
+    rows: list[list[Cell]] = [[unit, "", "", "", peak]]
+    for level, slope in slopes.items():
+        size = by(*tile[level]) if level in tile else "whole"
+        rows.append([level, size, intensity[level], slope, allows[level]])
+    headers = [f"The {kernel} kernel", "Tile", "Intensity", "Bandwidth", "Allows"]
+    table(headers, rows, marks={[*allows].index(lowest): "binds"})
+    return lowest, intensity.get(lowest, intensity["DRAM"]), allows[lowest]
+
+
+def decode_floor(
+    card: Card, cards: list[Card], model: Model, batch: int, context: int,
+    weight_bits: float, kv_bits: float, dtype: str,
+) -> None:  # fmt: skip
     """How fast can a language model write?
 
-    Writing, or decode, makes one token at a time, and each token takes a GEMV through every weight
-    matrix. So as a first guess, on a napkin, divide the weights' bytes by the bandwidth. Storing
-    them in fewer bits is called quantisation.
+    Writing is called decode. It makes one token at a time, and for each token it reads every
+    weight that it uses. So as a first guess, on a napkin, divide those bytes by the bandwidth.
     """
-    card, model = serving.card, serving.model
-    mixture = (
-        f" It is a mixture of experts: each layer stores {model.experts} sets of weights, of "
-        f"which a token uses {model.experts_per_token}. With the weights that all tokens share, "
-        f"that makes {model.active_params:,}."
+    napkin(card, model, weight_bits)
+    what_the_napkin_missed(model, batch, context, kv_bits)
+
+    peak, dram = rates(card, dtype)
+    decode = partial(
+        decode_step,
+        model=model,
+        context=context,
+        weight_bits=weight_bits,
+        kv_bits=kv_bits,
+        dtype=dtype,
     )
-    print_text(f"{model.name} has {model.params:,} parameters." + when(model.experts > 1, mixture))
-    print_text(quantization_note(model))
-    rows: list[list[Cell]] = []
-    for bits in sorted({16, 8, 4, serving.weight_bits}, reverse=True):
-        floor, stored = napkin_decode(card, model, bits), model.params * bits / 8
-        read, speed = size(model.active_params * bits / 8), bare(1 / floor, "tokens/s")
-        fits = "yes" if stored <= card.usable_bytes else "no"
-        rows.append([bits, read, seconds(floor), speed, capacity(stored), fits])
-    print_table(["Bits per weight", "Read", "Floor", "Tokens/s", "Stored", "Fits"], rows)
+    weights = amount(model.params_read(batch) * weight_bits / 8, "B")
+    cache = amount(batch * model.kv_elements(context) * kv_bits / 8, "B")
+    attention = amount(decode(card, batch=batch).attention_flops, "FLOP")
+    work = amount(batch * 2 * model.params_read_per_token, "FLOP") + attention
 
-    step = serving.step(batch)
-    print_ledger(serving, step)
+    weights_time, cache_time = weights / dram, cache / dram
+    memory, compute = weights_time + cache_time, work / peak
+    floor = larger(memory, compute)
+    speed = amount(batch, "tokens") / floor
+    ask(
+        f"A step reads {weights} of weights and {cache} of KV cache at {dram}, and does {work} at "
+        f"{peak}. It gives {amount(batch, 'tokens')}. How fast can tokens come?",
+        speed,
+    )
+    show(
+        {
+            "Weights": weights_time,
+            "KV cache": cache_time,
+            "Memory": memory,
+            "Arithmetic": compute,
+            "Floor": floor,
+            "Speed": speed,
+        }
+    )
 
-    if step.bound == "memory":
-        largest = "weights" if step.weight_bytes >= step.kv_bytes else "KV cache"
-        idle = percent(1 - step.compute_seconds / step.floor_seconds)
-        verdict = f"the arithmetic idles {idle} of the time. A faster multiplier would change "
-        verdict += f"nothing; fewer bits in the {largest} would."
+    if memory > compute:
+        observe(
+            f"This step does {work / (weights + cache)} where the card needs {peak / dram}, so the "
+            f"arithmetic idles {percent(1 - compute / floor)} of the time. A faster multiplier "
+            "would change nothing. Fewer bits in the "
+            f"{'weights' if weights >= cache else 'KV cache'} would."
+        )
     else:
-        verdict = "arithmetic is the limit. Storing fewer bits would save no time, unless the "
-        verdict += "arithmetic used a faster format too."
-    limit = model.max_positions or serving.context
-    print_observations(
-        [
-            f"This step does {intensity(step.intensity)} FLOP per byte where the card needs "
-            f"{intensity(card.ridge(serving.dtype))}, so {verdict}",
-            fit_verdict(serving, step),
-            when(
-                serving.context > limit, f"The model itself stops at {limit:,} tokens of context."
-            ),
-            "Not modelled: activations, kernel launches, unpacking weights, sampling, and traffic "
-            "between cards. Each only adds time.",
+        observe("Here arithmetic is the limit, so storing fewer bits would save no time by itself.")
+    does_it_fit(card, model, decode, batch)
+    which_card([each for each in cards if each.has(dtype)], model, decode, batch)
+    observe(
+        "Real engines are slower. We left out launching kernels, unpacking weights and sampling."
+    )
+
+
+def napkin(card: Card, model: Model, weight_bits: float) -> None:
+    say(f"{model.name} has {model.params:,} weights, or parameters.")
+    if model.experts > 1:
+        say(
+            f"It is a mixture of experts. In {model.expert_layers} of its {model.layers} layers it "
+            f"stores {model.experts} sets of weights, of which a token uses "
+            f"{model.experts_per_token}. With the weights that all tokens share, a token uses "
+            f"{model.active_params:,}."
+        )
+    say("Storing each in fewer bits is called quantisation, and it buys both speed and room:")
+    dram, rows = amount(card.dram_gb_s, "GB/s"), list[list[Cell]]()
+    for bits in sorted({16, 8, 4, weight_bits}, reverse=True):
+        read, stored = (amount(n * bits / 8, "B") for n in (model.active_params, model.params))
+        floor, fits = read / dram, stored <= amount(card.usable_bytes, "B")
+        rows.append([bits, read, floor, amount(1, "token") / floor, "yes" if fits else "no"])
+        if bits == 4:
+            ask(
+                f"On a napkin, a token of {model.name} reads {model.active_params:,} weights, at "
+                f"{dram}. At 4 bits each, how long does that take?",
+                floor,
+                {**GIB_SLIP, 4: "That is for 16 bits.", 8: "4 bits are half a byte."},
+            )
+    table(["Bits a weight", "Read for a token", "Floor", "Speed", "All the weights fit"], rows)
+
+
+def what_the_napkin_missed(model: Model, batch: int, context: int, kv_bits: float) -> None:
+    say(f"""
+        The napkin misses the conversation so far, called the context. The model keeps notes on each
+        earlier token, {amount(model.kv_elements(1) * kv_bits / 8, "B")} of them, in its KV cache.
+        Its attention layers reread those notes for every new token.
+    """)
+    if model.kv_elements(context) < context * model.kv_elements(1):
+        say("Some layers of this model look back only a fixed distance, and forget what is older.")
+    if model.max_positions and context > model.max_positions:
+        say(
+            f"The model itself stops at {model.max_positions:,} tokens, so this context is a "
+            "what-if."
+        )
+    if skipped := model.active_params - model.params_read_per_token:
+        say(f"""
+            The napkin also counts a little too much. {skipped:,} of the weights are in a table with
+            a row for each possible token or position, and a step reads only the row that it needs.
+        """)
+    say(
+        f"Here is one step for {amount(batch, 'users')}, with {amount(context, 'tokens')} of "
+        "context. The arithmetic is 2 FLOP for each weight that a token uses, plus attention's."
+    )
+
+
+def does_it_fit(card: Card, model: Model, decode: Decode, batch: int) -> None:
+    step, room = decode(card, batch=batch), amount(card.usable_bytes / 2**30, "GiB")
+    needed = amount(step.resident_bytes, "B")
+    sizes = f"Weights and cache take {needed}, which is {needed.to('GiB')} of this card's {room}"
+    if needed < 0.9 * room:
+        observe(f"{sizes}, so they fit.")
+    elif step.fits:
+        observe(f"{sizes}. That fits on paper, but the engine needs room too, and may not find it.")
+    else:
+        fewer = [
+            bits for bits in (8, 6, 4, 3, 2) if decode(card, batch=batch, weight_bits=bits).fits
         ]
-    )
+        cure = f"{fewer[0]}-bit weights" if fewer else f"{(needed / room).round_up()} such cards"
+        observe(f"{sizes}. They do not fit, so these times are a what-if. It would take {cure}.")
 
 
-def print_ledger(serving: Serving, step: DecodeStep) -> None:
-    model, dram = serving.model, bandwidth(step.bandwidth)
-    looked_up = f"{model.indexed_params:,} parameters drop out, being in lookup tables of which "
-    looked_up += "a token reads one row. "
-    cached = "one compressed vector" if model.is_latent else "a key and a value"
-    print_text(
-        f"Now the ledger, for a batch of {counted(step.batch, 'sequence')} with "
-        f"{counted(serving.context, 'earlier token')} as context. "
-        + when(model.indexed_params > 0, looked_up)
-        + f"Attention rereads {cached} for each earlier token, from the KV cache: "
-        f"{size(model.kv_elements(1) * serving.kv_bits / 8)} a token at {serving.kv_bits} bits"
-        + when(any(model.windows), ", but only as far back as each layer's window")
-        + ". Each weight that a token uses costs 2 FLOP."
-    )
-    steps = [
-        (
-            "Weights",
-            f"{size(step.weight_bytes)} at {serving.weight_bits} bits / {dram}",
-            step.weight_seconds,
-        ),
-        ("KV cache", f"{size(step.kv_bytes)} / {dram}", step.kv_seconds),
-        ("Memory", "weights + KV cache", step.memory_seconds),
-        ("Arithmetic", f"{itemised(step)} / {serving.dtype} peak", step.compute_seconds),
-        ("Floor", f"the larger: {step.bound}", step.floor_seconds),
-    ]
-    speed = ("Speed", f"{step.batch:,} / floor", number(step.tokens_per_second, "tokens/s"))
-    print_working([*[(name, working, seconds(time)) for name, working, time in steps], speed])
+def which_card(cards: list[Card], model: Model, decode: Decode, batch: int) -> None:
+    steps = {card.name: decode(card, batch=batch) for card in cards}
+    bars = []
+    for name, step in steps.items():
+        speed = amount(step.tokens_per_second, "tokens/s")
+        bars.append(
+            Bar(name, speed, BOUND[step.bound], "" if step.fits else f"{speed}, if it fitted")
+        )
+    draw(Bars("decode", "The same step on each card, at its floor", bars))
+    if len(steps) > 1 and all(step.bound == "memory" for step in steps.values()):
+        observe(
+            "To choose among these cards, ask what fits and then compare bandwidths, not peaks."
+        )
 
 
-def itemised(step: DecodeStep | Prefill) -> str:
-    return f"({work(step.flops - step.attention_flops)} + {work(step.attention_flops)} attention)"
-
-
-def fit_verdict(serving: Serving, step: DecodeStep) -> str:
-    room = serving.card.usable_bytes
-    needs = f"Weights and cache need {capacity(step.resident_bytes)} of the {capacity(room)} that "
-    needs += "programs can use on this card"
-    if step.fits and step.resident_bytes < 0.9 * room:
-        return f"{needs}, so they fit."
-    if step.fits:
-        return f"{needs}. That fits on paper, but the runtime needs room too, and may not find it."
-    fewer = [
-        bits for bits in (8, 6, 4, 3, 2) if replace(serving, weight_bits=bits).step(step.batch).fits
-    ]
-    other_way = (
-        f"one would do with {fewer[0]}-bit weights"
-        if fewer
-        else "2-bit weights would not be enough"
-    )
-    return (
-        f"{needs}: the model does not fit, and the times above are what it would do if it did. It "
-        f"takes at least {math.ceil(step.resident_bytes / room):,} such cards; {other_way}."
-    )
-
-
-def batching(serving: Serving, batch: int) -> None:
+def batching(
+    card: Card, cards: list[Card], model: Model, batch: int, context: int,
+    weight_bits: float, kv_bits: float, dtype: str,
+) -> None:  # fmt: skip
     """Can a batch bring decode up to the ridge?
 
-    Serve a batch of sequences together, and one reading of the weights feeds them all, so the
-    intensity rises. But each sequence brings a KV cache of its own, which no other shares, and
-    which has to fit in memory.
+    Serve a batch of users together, and one reading of the weights feeds them all, so the intensity
+    rises. But each user brings a KV cache that no other shares, and it has to fit in memory.
     """
-    model, ridge_at, most = serving.model, serving.ridge_batch(), serving.largest_batch()
-    touched = span(bare(model.experts_per_token, ""), bare(model.experts_touched(1024), ""))
-    print_text(
-        f"{model.name} in {serving.weight_bits} bits, with {counted(serving.context, 'token')} of "
-        "context in each sequence."
-        + when(
-            model.experts > 1,
-            f" A larger batch also reads more of each layer's experts: {touched} from a batch of "
-            "1 to 1,024, if tokens pick them evenly.",
-        )
+    decode = partial(
+        decode_step,
+        model=model,
+        context=context,
+        weight_bits=weight_bits,
+        kv_bits=kv_bits,
+        dtype=dtype,
     )
+    most, ridge_at = largest_batch(card, decode), ridge_batch(card, decode)
+    if model.experts > 1:
+        say(
+            "A larger batch also reads more of the experts. We suppose that tokens pick them "
+            "evenly."
+        )
     rows: list[list[Cell]] = []
-    for each in sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most or 1}):
-        step = serving.step(each)
-        timing = [seconds(step.floor_seconds), bare(step.tokens_per_second, "tokens/s")]
-        room: list[Cell] = [capacity(step.resident_bytes), "yes" if step.fits else "no"]
-        rows.append([each, intensity(step.intensity), step.bound, *timing, *room])
-    print_table(["Batch", "FLOP/B", "Bound", "Step", "Tokens/s", "Memory", "Fits"], rows)
-    print_chart(batching_chart(serving, most))
+    for users in sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most or 1}):
+        step = decode(card, batch=users)
+        intensity, time = amount(step.flops / step.bytes, "FLOP/B"), amount(step.floor_seconds, "s")
+        held = amount(step.resident_bytes / 2**30, "GiB")
+        speed = amount(users, "tokens") / time
+        rows.append([users, intensity, step.bound, time, speed, held, "yes" if step.fits else "no"])
 
-    prompt = serving.context or 512
-    prefill = serving.prefill(prompt)
-    print_text(
-        f"Reading a prompt, or prefill, is a batch in itself: all {counted(prompt, 'token')} in "
-        "one pass. Each attends only to those before it, and only the last is turned into scores "
-        "for the next token."
+    one, room = decode(card), amount(card.usable_bytes, "B").to("GiB")
+    cache = amount(one.kv_bytes, "B").to("GiB")
+    ask(
+        f"The weights take {amount(one.resident_bytes - one.kv_bytes, 'B').to('GiB')}, and each "
+        f"user's cache {cache}. Does a batch of 8 fit in {room}?",
+        decode(card, batch=8).fits,
+        why=f"It needs {amount(decode(card, batch=8).resident_bytes, 'B').to('GiB')}.",
     )
-    steps = [
-        (
-            "Memory",
-            f"{size(prefill.bytes)} / {bandwidth(prefill.bandwidth)}",
-            prefill.memory_seconds,
-        ),
-        ("Arithmetic", f"{itemised(prefill)} / {serving.dtype} peak", prefill.compute_seconds),
-        ("Floor", f"the larger: {prefill.bound}", prefill.floor_seconds),
-    ]
-    print_working((name, working, seconds(time)) for name, working, time in steps)
+    table(["Batch", "Intensity", "Bound", "Step", "Speed", "Memory", "Fits"], rows)
+    draw_batches(card, model, decode, context)
+    fullest_batches([each for each in cards if each.has(dtype)], decode)
 
-    reading, writing = prompt / prefill.floor_seconds, serving.step(1).tokens_per_second
-    print_observations(
-        [
-            ridge_verdict(serving, ridge_at),
-            memory_verdict(serving, ridge_at, most),
-            f"For one user the model can read {number(reading, 'tokens/s')} and write "
-            f"{digits(writing)}: prefill is {prefill.bound}-bound, at "
-            f"{intensity(prefill.intensity)} FLOP per byte.",
-        ]
-    )
-
-
-def batching_chart(serving: Serving, most: int | None) -> Chart:
-    batches = sorted({round(10 ** (power / 10)) for power in range(41)})
-
-    def curve(label: str, context: int, mark: str) -> Line:
-        step = replace(serving, context=context).step
-        return Line(label, [(batch, step(batch).tokens_per_second) for batch in batches], mark)
-
-    lines, points = [curve("no context", 0, "*")], []
-    if serving.context:
-        lines.append(curve(f"{counted(serving.context, 'token')} of context", serving.context, "o"))
-    if most and most <= batches[-1]:
-        points.append(Point("memory is full", most, serving.step(most).tokens_per_second))
-    title = f"{serving.model.name} on the {serving.card.name}, at the floor"
-    return Chart(
-        "batching", title, Axis("batch, sequences"), Axis("speed, tokens/s"), lines, points
-    )
-
-
-def ridge_verdict(serving: Serving, ridge_at: int | None) -> str:
     if ridge_at:
-        return (
-            f"Decode reaches the ridge at a batch of {ridge_at:,}. A larger one adds only waiting."
+        observe(
+            f"Decode reaches the ridge at a batch of {ridge_at:,}. A larger one only waits longer."
         )
-    one, without = serving.step(1), replace(serving, context=0).ridge_batch()
-    return when(
-        without is not None, f"With no context, a batch of {without or 0:,} would reach the ridge. "
-    ) + (
-        f"Here no batch does: each extra sequence adds {seconds(one.kv_seconds)} of cache reading, "
-        f"and only {seconds(one.compute_seconds)} of arithmetic."
-    )
-
-
-def memory_verdict(serving: Serving, ridge_at: int | None, most: int | None) -> str:
-    if most is None:
-        return "No batch fills the memory, because there is next to no cache to hold."
+    else:
+        observe(
+            f"No batch reaches the ridge. Each extra user adds {amount(one.kv_seconds, 's')} of "
+            f"cache to read, and only {amount(one.compute_seconds, 's')} of arithmetic."
+        )
     if most == 0:
-        return "Not even one sequence fits in this card's memory, so no row above can be run."
-    if ridge_at and ridge_at <= most:
-        return f"Memory would hold {counted(most, 'sequence')}, so its size is no limit here."
-    best = number(serving.step(most).tokens_per_second, "tokens/s")
-    return (
-        f"Memory is full at a batch of {most:,}. That caps this card at {best}, all users together."
+        observe("Not even one user fits in this card's memory, so its figures are all a what-if.")
+    elif ridge_at and ridge_at <= most:
+        observe("That batch fits in memory, so the memory's size is no limit here.")
+    elif most < BATCHES[-1]:
+        observe(f"Memory is full at a batch of {most:,}, so its size caps this card's total speed.")
+    reading_a_prompt(card, model, context or 512, weight_bits, kv_bits, dtype)
+
+
+def largest_batch(card: Card, decode: Decode) -> int:
+    return bisect_left(BATCHES, True, key=lambda batch: not decode(card, batch=batch).fits)
+
+
+def ridge_batch(card: Card, decode: Decode) -> int | None:
+    """The smallest batch that is compute-bound, whether it fits or not."""
+    below = bisect_left(BATCHES, True, key=lambda n: decode(card, batch=n).bound == "compute")
+    return below + 1 if below < len(BATCHES) else None
+
+
+def draw_batches(card: Card, model: Model, decode: Decode, context: int) -> None:
+    lines = []
+    for tokens in sorted({0, context}):
+        step = partial(decode, card, context=tokens)
+        most = largest_batch(card, partial(decode, context=tokens))
+        batches = sorted({round(10 ** (n / 8)) for n in range(33)} | {min(most, 10_000) or 1})
+        curve = [(n, step(batch=n).tokens_per_second) for n in batches]
+        name, colour = (
+            (f"{tokens:,} tokens", Colour.FOCUS) if tokens else ("no context", Colour.PLAIN)
+        )
+        if most:
+            lines.append(Line(name, [xy for xy in curve if xy[0] <= most], colour=colour))
+        if most < 10_000:
+            beyond = [xy for xy in curve if xy[0] >= most]
+            lines.append(
+                Line(f"{name}: does not fit", beyond, ".", colour=Colour.OVERHEAD, dashed=True)
+            )
+    title = f"{model.name} on the {card.name}, at the floor"
+    draw(
+        Chart("batching", title, Axis("batch, users"), Axis("speed of all users, tokens/s"), lines)
     )
 
 
-def against_real_runs(specs: ModuleType, card: Card, gemm: Shape, dtype: str) -> None:
+def fullest_batches(cards: list[Card], decode: Decode) -> None:
+    rows: list[list[Cell]] = []
+    for card in cards:
+        most = largest_batch(card, decode)
+        speed = amount(decode(card, batch=most).tokens_per_second, "tokens/s") if most else ""
+        rows.append([card.name, most if most < BATCHES[-1] else "any", speed])
+    table(["Card", "Largest batch that fits", "Speed of all its users"], rows)
+
+
+def reading_a_prompt(
+    card: Card, model: Model, tokens: int, weight_bits: float, kv_bits: float, dtype: str
+) -> None:
+    say(
+        "Before it writes, the model reads your prompt. That is called prefill, and it is a batch "
+        f"in itself: {amount(tokens, 'tokens')} on one reading of the weights."
+    )
+    (peak, dram), step = (
+        rates(card, dtype),
+        prefill(card, model, tokens, weight_bits, kv_bits, dtype),
+    )
+    work, traffic = amount(step.flops, "FLOP"), amount(step.bytes, "B")
+    memory, compute = traffic / dram, work / peak
+    floor = larger(memory, compute)
+    show(Memory=memory, Arithmetic=compute, Floor=floor)
+    writing = decode_step(card, model, 1, tokens, weight_bits, kv_bits, dtype).tokens_per_second
+    observe(
+        f"At {work / traffic}, prefill is {step.bound}-bound. One user's model can read "
+        f"{amount(tokens, 'tokens') / floor}, and write {amount(writing, 'tokens/s')}."
+    )
+
+
+def against_real_runs(
+    specs: ModuleType, card: Card, gemm: tuple[int, int, int], dtype: str
+) -> None:
     """How near to the floor does real code get?
 
-    A tuned library such as cuBLAS loses time in four ways, and we can estimate each. The few
-    constants below were fitted to published timings, and are the same for every card.
+    A tuned library such as cuBLAS falls short of the floor in four ways, and we can estimate each.
+    The few constants that this takes were fitted to published timings.
     """
+    (peak, dram), (work, traffic) = rates(card, dtype), gemm_costs(*gemm, dtype)
     time = gemm_time(card, *gemm, dtype)
-    steps = from_floor_to_estimate(card, time)
-    print_text(f"M x N x K = {dimensions(gemm)}, in {dtype}. The last row is the estimate.")
-    print_table(["Step", "Why", "Time so far"], [[name, why, seconds(t)] for name, why, t in steps])
-    print_published_gemms(specs.CARDS)
-    shares = print_published_decodes(specs.CARDS)
-
-    causes = ["the rates that kernels sustain", "the power limit", "uneven tiles", "the launch"]
-    added = [after[2] - before[2] for before, after in pairwise(steps)]
-    median, ninetieth = TYPICAL_ERROR
-    in_l2 = time.bound == "memory" and time.bytes <= memory.on_chip(card).l2
-    engines = span(percent(min(shares, default=0)), percent(max(shares, default=0)))
-    print_observations(
-        [
-            f"The estimate is {seconds(time.seconds)}: {times(time.seconds / time.floor_seconds)} "
-            f"the floor, or {rate(time.flops / time.seconds)}. The largest part of the gap is due "
-            f"to {causes[added.index(max(added))]}.",
-            f"On a card that it was not fitted to, the estimate is typically {median:.0%} off, and "
-            f"one time in ten more than {ninetieth:.0%}."
-            + when(time.caveat is not None, f" Trust it less here: {time.caveat}."),
-            when(
-                in_l2,
-                "These matrices fit in L2, so a benchmark that reuses them may not wait for DRAM "
-                "at all.",
-            ),
-            when(
-                bool(shares),
-                f"Those engines reach {engines} of what the floor allows. Software decides too "
-                "much of that for us to offer an estimate.",
-            ),
-        ]
+    memory, compute = traffic / dram, work / peak
+    floor = larger(memory, compute)
+    ask(f"A GEMM does {work} and moves {traffic}, at {peak} and {dram}. What is its floor?", floor)
+    say(
+        f"Take M × N × K = {by(*gemm)}, in {dtype}. First, no kernel sustains the card's full "
+        "rates:"
     )
+    sustained = larger(memory / percent(time.dram_share), compute / percent(time.math_share))
+    show({"Memory": memory, "Arithmetic": compute, "Floor": floor, "At sustained rates": sustained})
+    the_power_limit(card, amount(time.watts_wanted, "W"))
 
-
-def from_floor_to_estimate(card: Card, time: GemmTime) -> list[tuple[str, str, float]]:
-    wanted, watts = digits(time.watts_wanted), digits(card.watts)
-    power = f"a busy SM wants {FITTED.watts_per_sm_ghz} W per GHz, so the chip wants {wanted} W, "
-    power += f"and has {watts}"
-    if time.power_share < 1:
-        power += ". A lower clock allows a lower voltage, so power goes as the clock cubed, "
-        power += f"and the clock falls to ({watts} / {wanted})^(1/3) = {percent(time.power_share)}"
-    tiles = "the library picks the best size of tile, and splits long sums among SMs where that "
-    tiles += "helps; even so, SMs sometimes idle or wait for data"
-    launch = f"starting and finishing take {seconds(time.seconds - time.tiled_seconds)}"
-    floor = f"the slower of {work(time.flops)} at the peak and {size(time.bytes)} from DRAM: "
-    sustained = (
-        f"good kernels hold {FITTED.math_share:.0%} of the peak, {FITTED.dram_share:.0%} of "
+    say("""
+        Third, the result is cut into tiles, which never share out quite evenly among the SMs.
+        Fourth, a kernel takes some microseconds (µs) to launch, however small it is.
+    """)
+    losses = {
+        "lower sustained rates": sustained - floor,
+        "the power limit": amount(time.powered_seconds - time.sustained_seconds, "s"),
+        "uneven tiles": amount(max(0, time.tiled_seconds - time.powered_seconds), "s"),
+        "the launch": amount(time.seconds - time.tiled_seconds, "s"),
+    }
+    estimate = sum(losses.values(), floor)
+    bars = [Bar(cause, lost, Colour.OVERHEAD) for cause, lost in losses.items()]
+    bars = [Bar("the floor", floor, BOUND[time.bound]), *bars, Bar("all told", estimate)]
+    draw(Bars("estimate", "From the floor to an estimate", bars))
+    observe(
+        f"The estimate is {times(estimate / floor)} the floor, a speed of {work / estimate}. The "
+        f"largest loss comes from {max(losses, key=lambda cause: losses[cause])}."
     )
-    return [
-        ("Floor", f"{floor}{time.bound}-bound", time.floor_seconds),
-        ("Sustained", sustained + "the bandwidth", time.sustained_seconds),
-        ("Power", power, time.powered_seconds),
-        ("Tiles", tiles, time.tiled_seconds),
-        ("Launch", launch, time.seconds),
-    ]
+    if time.bound == "memory" and traffic <= amount(card.l2_mib, "MiB"):
+        observe(
+            "These matrices fit in L2, so a benchmark that reuses them may never wait for DRAM."
+        )
+    real_gemms(specs.CARDS, time.typical_error, time.caveat)
+    real_decodes(specs.CARDS)
 
 
-def print_published_gemms(cards: dict[str, Card]) -> None:
+def the_power_limit(card: Card, wanted: Quantity) -> None:
+    board = amount(card.watts, "W")
+    say(
+        f"Second, power. At full clock a busy SM draws about {(wanted / card.sms).to('W', 2)}, so "
+        f"this chip would like {wanted}, and its board supplies {board}."
+    )
+    if wanted > board:
+        say("It has to slow down. The voltage falls with the clock, so power falls as its cube:")
+        show({"Share of the clock left": percent((board / wanted) ** (1 / 3))})
+
+
+def real_gemms(cards: dict[str, Card], error: tuple[float, float], caveat: str | None) -> None:
     rows: list[list[Cell]] = []
     for key, fmt, shape, measured in published.GEMMS:
         if key in cards and cards[key].has(fmt):
             time = gemm_time(cards[key], *shape, fmt)
-            figures = map(seconds, [time.floor_seconds, time.seconds, measured])
-            rows.append([cards[key].name, dimensions(shape), *figures])
+            figures = [amount(t, "s", 3) for t in (time.floor_seconds, time.seconds, measured)]
+            rows.append([cards[key].name, by(*shape), *figures])
     if rows:
-        print_text(
-            f"Real 16-bit GEMMs, timed by {published.GEMMS_CREDIT}. They are among those fitted."
+        say(
+            "Here are some of the 16-bit GEMMs that were fitted, as timed by "
+            f"{published.GEMMS_CREDIT}."
         )
-        print_table(["Card", "M x N x K", "Floor", "Estimate", "Measured"], rows)
+        table(["Card", "M × N × K", "Floor", "Estimate", "Measured"], rows)
+    if caveat:
+        observe(f"Do not lean on this estimate: {caveat}.")
+    else:
+        observe(
+            f"The estimate is typically {error[0]:.0%} off, and one time in ten more than "
+            f"{error[1]:.0%}."
+        )
 
 
-def print_published_decodes(cards: dict[str, Card]) -> list[float]:
-    """Returns each engine's speed, as a share of what its floor allows."""
+def real_decodes(cards: dict[str, Card]) -> None:
     rows: list[list[Cell]] = []
     shares = []
     for key, engine, read, speed in published.DECODES:
         if key in cards:
-            floor = read / cards[key].dram_bandwidth
-            shares.append(floor * speed)
-            rows.append([cards[key].name, engine, size(read), seconds(floor), seconds(1 / speed)])
+            floor = amount(read, "B") / amount(cards[key].dram_gb_s, "GB/s")
+            shares.append(percent(floor / amount(1 / speed, "s")))
+            rows.append(
+                [cards[key].name, engine, amount(read, "B", 3), floor, amount(1 / speed, "s")]
+            )
     if rows:
-        print_text(
-            "Real decode of Llama-2-7B for one user with a short context, from "
-            f"{published.DECODES_CREDIT}. Real 4-bit files are larger than the napkin's, as they "
-            "also hold scales and some wider weights."
+        say(
+            f"And here is Llama-2-7B writing for one user, from {published.DECODES_CREDIT}. Real "
+            "4-bit files are larger than the napkin's, as they keep some numbers wider."
         )
-        print_table(["Card", "Engine", "Read", "Floor", "Measured"], rows)
-    return shares
+        table(["Card", "Engine", "Read", "Floor", "Measured"], rows)
+        observe(
+            f"Those engines reach {min(shares)} to {max(shares)} of the speed that the floor "
+            "allows. Software decides too much of that for us to estimate decode."
+        )
 
 
 def measured_roof(specs: ModuleType) -> None:
     """What is this machine's own roof?
 
-    A kernel that streams through a large array gives the slope, and the best of a sweep of GEMMs
-    gives the flat. Each time is the median of several, on random data; the spread is the gap from
-    the fastest to the slowest.
+    A kernel that streams through a large array gives the slope, and the best of several GEMMs gives
+    the flat. Each time is the median of several, on random data. The spread is the gap from the
+    fastest of them to the slowest.
     """
-    from gpumath.measure import report
+    from gpumath import measure  # late, as it brings in NumPy
 
-    report.roof(specs.CARDS)
-
-
-def quiz(cards: list[Card], serving: Serving) -> list[Question]:
-    card, model, dtype, kv_bits = serving.card, serving.model, serving.dtype, serving.kv_bits
-    peak, dram, ridge = card.peak_flops(dtype), card.dram_bandwidth, card.ridge(dtype)
-    skinny = gemm_kernel(card, 64, 8192, 8192, dtype)
-    floor, lanes = napkin_decode(card, model, 4), card.vector_flops("fp32")
-    tokens = serving.context or 4096
-    cache = decode_step(card, model, context=tokens, kv_bits=kv_bits).kv_bytes
-    # Pairs in which the higher ridge comes with the lower bandwidth, this card's first.
-    rivals = [
-        (high, low)
-        for high, low in permutations(cards, 2)
-        if high.ridge() > low.ridge() and high.dram_gb_s < low.dram_gb_s
-    ]
-    rivals.sort(key=lambda pair: card not in pair)
-    questions = [
-        Question(
-            f"This card peaks at {rate(peak)} in {dtype}, with {bandwidth(dram)}. Where is its "
-            "ridge?",
-            per_byte(ridge),
-            f"{rate(peak)} / {bandwidth(dram)}.",
-            {2: "That uses the sparse peak.", 0.5: "The peak is dense already; do not halve it."},
-        ),
-        Question(
-            f"A 64 x 8,192 matrix is multiplied by an 8,192 x 8,192 one, in {dtype}. What is the "
-            "intensity?",
-            per_byte(skinny.intensity),
-            f"2MNK = {work(skinny.flops)}, over MK + KN + MN numbers = {size(skinny.bytes)}.",
-            {0.5: "A multiply-add is 2 FLOP.", FORMATS[dtype].bytes: "Count bytes, not numbers."},
-        ),
-        Question(
-            "What bounds that product on this card?",
-            skinny.bound,
-            f"Its intensity of {intensity(skinny.intensity)} FLOP per byte is "
-            f"{'below' if skinny.bound == 'memory' else 'past'} the ridge of {intensity(ridge)}.",
-            choices=["memory", "compute"],
-        ),
-        Question(
-            f"An elementwise kernel does {digits(2 * card.ridge())} FLOP per byte, well past the "
-            f"fp16 ridge. Can it reach {rate(card.peak_flops())}?",
-            lanes >= card.peak_flops(),
-            f"It runs on the lanes, which in fp32 stop at {rate(lanes)}.",
-        ),
-        Question(
-            f"On a napkin, a token of {model.name} reads {model.active_params:,} weights. At 4 "
-            "bits each, how long does that take?",
-            seconds(floor),
-            f"{size(model.active_params / 2)} / {bandwidth(dram)}, or "
-            f"{number(1 / floor, 'tokens/s')}.",
-            {
-                1e9 / GIB: "Bandwidth is in GB, not GiB.",
-                4: "That is for 16 bits.",
-                8: "4 bits are half a byte.",
-            },
-        ),
-        Question(
-            f"One sequence of {tokens:,} tokens keeps {model.kv_elements(tokens):,} numbers in its "
-            f"KV cache, at {kv_bits} bits. How long does reading them add to each step?",
-            seconds(cache / dram),
-            f"{size(cache)} / {bandwidth(dram)}.",
-            {
-                1e9 / GIB: "Bandwidth is in GB, not GiB.",
-                2: "The count has both keys and values already.",
-            },
-        ),
-    ]
-    for high, low in rivals[:1]:
-        speeds = [decode_step(each, model).floor_seconds for each in (high, low)]
-        questions.append(
-            Question(
-                f"The {high.name} has a higher fp16 ridge than the {low.name}: "
-                f"{intensity(high.ridge())} against {intensity(low.ridge())}. Does that ridge "
-                "make it faster at decode for one user?",
-                False,
-                "A ridge is a ratio, not a speed. Their bandwidths are "
-                f"{bandwidth(high.dram_bandwidth)} and {bandwidth(low.dram_bandwidth)}, and their "
-                f"floors {seconds(speeds[0])} and {seconds(speeds[1])}.",
-            )
-        )
-    return questions
+    measure.roof(specs.CARDS)
 
 
 if __name__ == "__main__":

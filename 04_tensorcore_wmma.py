@@ -1,59 +1,33 @@
 """Lecture 4. Tensor cores: what happens inside one matrix instruction?
 
-Lecture 1 argued for narrow numbers and large instructions, and a tensor core is both at once: it
-computes D = A x B + C on small matrices of short floats. What does a number lose when it is
-squeezed into 16 bits, or 8? Why can one extra row cost so much time? Where does a matrix live
-while it is multiplied? And why do two GPUs give different answers to the same sum?
+Lecture 1 argued for narrow numbers and large instructions. A tensor core is both at once: it
+computes D = A × B + C on small matrices of short floats.
+
+What does a number lose when it is squeezed into 16 bits, or 8? Why can one extra row cost so much
+time? Where is a matrix while it is multiplied? And why do two GPUs give different answers to the
+same sum?
 """
 
 import math
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from console import (
-    Axis,
-    Cell,
-    Chart,
-    Line,
-    Question,
-    print_chart,
-    print_observations,
-    print_picture,
-    print_table,
-    print_text,
-    print_working,
-    run,
-)
-from gpumath import Card, round_to, tensor_matmul, wmma
-from gpumath.arithmetic.formats import FORMATS
-from gpumath.arithmetic.tiling import STRIDE_BYTES, Shape, Tile, pad, tile_count, wave_count
-from gpumath.measure.kernel import kernel_source
-from gpumath.output.drawing import binary, side_by_side
-from gpumath.output.units import (
-    bare,
-    counted,
-    digits,
-    dimensions,
-    exact,
-    listed,
-    number,
-    percent,
-    when,
-)
-from gpumath.tensorcore import lanes, scalar
-from gpumath.tensorcore.unit import Unit, accumulators, float_unit
+    Axis, Cell, Chart, Colour, Grid, Line, Quantity,
+    amount, ask, by, code, draw, listed, needs, observe, percent, run, say, show, table, times,
+)  # fmt: skip
+import numpy as np
 
-Matrix = NDArray[Any]
+from gpumath import FORMATS, Adder, Card, lane_maps, round_to, tensor_matmul, trace_dot, wmma
+
+Matrix = np.ndarray[Any, Any]
+Row = list[tuple[str, Colour] | None]  # of a Grid
 
 TILE = 16
 WMMA_DEPTH = {"fp16": 16, "bf16": 16, "tf32": 8}  # the k of one mma_sync
-LENGTHS = [32, 128, 512, 2048]  # of the dot products in demo 6
 LARGEST_EMULATED = 128  # on each side, in demo 5
-FLOATS = [fmt for fmt in FORMATS.values() if not fmt.is_integer]
-DOT_A, DOT_B, DOT_C = [0.4, 0.8, -0.1, 0.7], [0.8, 0.7, 0.1, 0.8], 100.0
+FLOATS = [fmt for fmt in FORMATS.values() if fmt.exponent_bits]
+EXACT = 17  # digits that tell any two floats apart
 
 
 def main() -> None:
@@ -68,117 +42,98 @@ def main() -> None:
             "A tensor core is exact about products and rough about sums. Its bits repeat from run "
             "to run, but may change with the generation: compare with a tolerance.",
         ],
-        quiz=quiz,
         measured=[measured_bits],
     )
 
 
-def padding_cost(shape: Shape) -> float:
-    """The extra work, as a share, when every side is rounded up to whole tiles."""
-    return math.prod(pad(side, TILE) for side in shape) / math.prod(shape) - 1
-
-
-def waves(card: Card, m: int, n: int, tile: Tile) -> int:
-    return wave_count(tile_count(m, n, tile), card.sms)
-
-
-def largest_in_one_wave(card: Card) -> int:
-    """The side of the largest square result that one wave of 128 x 128 tiles covers."""
-    return 128 * math.isqrt(card.sms)
-
-
-def random_matrix(rows: int, columns: int, fmt: str, seed: int) -> Matrix:
-    return round_to(np.random.default_rng(seed).standard_normal((rows, columns)), fmt)
-
-
-def relative_error(result: Matrix, truth: Matrix) -> float:
-    return float(np.linalg.norm(result - truth) / (np.linalg.norm(truth) or 1))
-
-
-def with_known_adder(card: Card, cards: dict[str, Card], fmt: str) -> Card | None:
-    """The card itself if we know how it adds; else, saying so, the latest that was recorded."""
-    family = FORMATS[fmt].family
-    if family in card.sm.adders:
-        return card
-    known = [each for each in cards.values() if family in each.sm.adders and each.has(fmt)]
-    if not known:
-        print_text(f"The table does not say how any card adds {fmt} products, so we run nothing.")
-        return None
-    stand_in = max(known, key=lambda c: (c.sm.adders[family].evidence == "recordings", c.year or 0))
-    print_text(
-        f"We have no evidence of how the {card.name} adds {fmt} products, so the arithmetic shown "
-        f"in its place is that of the {stand_in.name}."
-    )
-    return stand_in
-
-
-def formats(specs: ModuleType, card: Card, value: float) -> None:
+def formats(card: Card, cards: list[Card], value: float) -> None:
     """What is a number made of?
 
-    A float is a sign, an exponent and a fraction: +/- 1.fraction x 2^exponent, in binary. The
-    exponent is stored plus an offset of half its range, 15 in fp16, so 01011 there means 11 - 15
-    = -4. Below the smallest normal number the leading 1 is dropped, and these subnormals fade out
-    to zero. Epsilon is the gap between 1 and the next number up. e4m3 and e5m2 are both called
-    fp8, and e2m1 is fp4. (AMD's MI300X has its own variants of fp8, with other limits.)
+    Write 6.5 as +1.625 × 2². A float stores just those three things: the sign (+), the exponent (2)
+    and the fraction (.625, which is .101 in binary). The leading 1 is always there, so it needs no
+    bit. Formats differ in how many bits they give to the exponent and to the fraction.
     """
-    layouts: list[list[Cell]] = []
-    for fmt in FORMATS.values():
-        fields = "integer" if fmt.is_integer else f"1 + {fmt.exponent_bits} + {fmt.fraction_bits}"
-        layouts.append([fmt.name, fmt.storage_bits, fields, fmt.use, owners(specs.CARDS, fmt.name)])
-    print_table(
-        ["Format", "Bits", "Sign + exponent + fraction", "Used for", "Cards with it"], layouts
+    draw_bits(value)
+    fp16, stored = FORMATS["fp16"], round_to(value, "fp16")
+    if fp16.smallest_normal <= abs(stored) <= fp16.largest:
+        _, exponent, fraction = (int(bits, 2) for bits in fp16.bit_fields(stored))
+        say(
+            f"Read the fp16 row. Its 10 fraction bits say {fraction:,}. Its exponent bits say "
+            f"{exponent}, but they are stored with 15 added, to keep them positive."
+        )
+        size = (1 + amount(fraction) / 2**10) * amount(2) ** (exponent - 15)
+        show({"Its size": size.to(digits=EXACT)})
+
+    gap = FORMATS["bf16"].epsilon * 2 ** math.floor(math.log2(card.clock_mhz))
+    ask(
+        f"bf16 has 7 fraction bits. What does it make of {card.clock_mhz:,}, this card's clock in "
+        "MHz?",
+        amount(round_to(card.clock_mhz, "bf16"), digits=EXACT),
+        why=f"At that size its numbers are {gap:g} apart. A tie goes to the even one.",
+        tolerance=0,
     )
-
-    limits: list[list[Cell]] = []
-    for fmt in FLOATS:
-        figures = (fmt.largest, fmt.smallest_normal, fmt.smallest_subnormal, fmt.epsilon)
-        limits.append([fmt.name, *[bare(figure, "") for figure in figures]])
-    print_table(["Format", "Largest", "Smallest normal", "Smallest subnormal", "Epsilon"], limits)
-    print_picture(draw_bits(value), f"The bits of {exact(value)}, rounded to the nearest")
-
-    fates = listed([f"{fmt} {fate(value, fmt)}" for fmt in ("fp16", "bf16", "e4m3")])
-    print_observations(
+    limits_of_formats()
+    table(
+        ["Format", "Used for", *[each.name for each in cards]],
         [
-            f"Rounding {exact(value)}: {fates}. Each fraction bit halves the gaps between numbers.",
-            "fp16 and bf16 spend the same 16 bits differently: fp16 on digits, bf16 on fp32's "
-            "range." + when(not card.has("bf16"), " This card lacks bf16; PyTorch emulates it."),
-            "tf32 has fp16's digits and fp32's range, but still occupies 32 bits. It saves no "
-            "memory, and PyTorch leaves it off for matrix products until you ask.",
-        ]
+            [name, fmt.use, *["yes" if each.has(name) else "no" for each in cards]]
+            for name, fmt in FORMATS.items()
+        ],
     )
+    observe(
+        "Each fraction bit halves the gaps. Here "
+        f"{listed([fate(value, f) for f in ('fp16', 'bf16', 'e4m3')])}."
+    )
+    observe("fp16 and bf16 spend the same 16 bits differently: fp16 on digits, and bf16 on range.")
+    observe(
+        "tf32 has fp16's digits and fp32's range, but still takes 32 bits, so it saves no memory. "
+        "PyTorch leaves it off for matrix products until you ask."
+    )
+    observe("e4m3 and e5m2 are both sold as fp8, and e2m1 as fp4. AMD's MI300X has its own fp8s.")
 
 
-def owners(cards: dict[str, Card], fmt: str) -> str:
-    have = [key for key, card in cards.items() if card.has(fmt)]
-    lack = [key for key in cards if key not in have]
-    if len(lack) < min(len(have), 4):
-        return f"all but {', '.join(lack)}" if lack else "all"
-    return ", ".join(have) or "no card"
+def draw_bits(x: float) -> None:
+    rows, notes = list[Row](), []
+    for fmt in FLOATS[1:]:
+        stored = round_to(x, fmt.name)
+        sign, exponent, fraction = fmt.bit_fields(stored) if math.isfinite(stored) else ("",) * 3
+        rows.append([(bit, Colour.PLAIN) for bit in sign] + [None] * (9 - len(exponent)))
+        rows[-1] += [(bit, Colour.EXPONENT) for bit in exponent]
+        rows[-1] += [None, *[(bit, Colour.FRACTION) for bit in fraction]]
+        limit = ", its limit" if abs(x) > fmt.largest else ""
+        notes.append(f"{amount(stored, digits=EXACT)}{limit}" if sign else "overflows")
+    title = f"The bits of {amount(x, digits=EXACT)}, and the number that they really hold"
+    rows[0] += [None] * (34 - len(rows[0]))
+    rows[0][0] = rows[0][0] or ("?", Colour.PLAIN)  # so that there is a grid when all overflow
+    headings = {0: "s", 2: "exponent", 11: "fraction"}
+    draw(Grid("bits", title, rows, [fmt.name for fmt in FLOATS[1:]], notes, headings))
+
+
+def limits_of_formats() -> None:
+    say("""
+        The exponent runs out at both ends, which gives a largest and a smallest normal number.
+        Below that a float gives up its leading 1, and these subnormal numbers fade out to zero.
+
+        The fraction sets the precision. The gap from 1 to the next number up is called epsilon.
+    """)
+    rows: list[list[Cell]] = []
+    for fmt in FLOATS:
+        limits = fmt.largest, fmt.smallest_normal, fmt.smallest_subnormal, fmt.epsilon
+        bits = f"1 + {fmt.exponent_bits} + {fmt.fraction_bits}"
+        rows.append([fmt.name, bits, *[amount(x, digits=3) for x in limits]])
+    table(["Format", "Bits", "Largest", "Smallest normal", "Smallest subnormal", "Epsilon"], rows)
 
 
 def fate(x: float, fmt: str) -> str:
-    rounded = round_to(x, fmt)
-    if rounded == x:
-        return "is exact"
-    if not math.isfinite(rounded):
-        return "overflows"
-    return f"is {percent(abs(rounded / x - 1))} off" if rounded else "gives zero"
+    stored = round_to(x, fmt)
+    if stored == x:
+        return f"{fmt} is exact"
+    if not math.isfinite(stored):
+        return f"{fmt} overflows"
+    return f"{fmt} is {percent(abs(stored / x - 1))} off" if stored else f"{fmt} gives zero"
 
 
-def draw_bits(x: float) -> str:
-    lines = [f"{'':6}{'s exponent fraction':36}stored as"]
-    for fmt in FLOATS[1:]:
-        rounded = round_to(x, fmt.name)
-        if math.isfinite(rounded):
-            sign, exponent, fraction = fmt.bit_fields(rounded)
-            clamped = when(abs(x) > fmt.largest == abs(rounded), " (its limit)")
-            lines.append(f"{fmt.name:6}{sign} {exponent:>8} {fraction:25}{exact(rounded)}{clamped}")
-        else:
-            lines.append(f"{fmt.name:42}overflows")
-    return "\n".join(lines)
-
-
-def range_and_precision() -> None:
+def range_and_precision(card: Card) -> None:
     """What goes wrong in a narrow format?
 
     Three things: a number can be too large, be too small, or need more digits than there are.
@@ -188,163 +143,235 @@ def range_and_precision() -> None:
     cases = {"a large sum": 70_000, "a small gradient": gradient, "1 plus a small update": 1.001}
 
     def kept(x: float, fmt: str) -> Cell:
-        rounded = round_to(x, fmt)
-        return bare(rounded, "", 5) if math.isfinite(rounded) else "overflows"
+        return (
+            amount(stored, digits=5) if math.isfinite(stored := round_to(x, fmt)) else "overflows"
+        )
 
-    print_table(
+    table(
         ["", "Value", "In fp16", "In bf16"],
-        [[name, exact(x), kept(x, "fp16"), kept(x, "bf16")] for name, x in cases.items()],
+        [[name, x, kept(x, "fp16"), kept(x, "bf16")] for name, x in cases.items()],
+    )
+    say("The cure for range is a scale: multiply before storing, and divide afterwards.")
+    scaled = amount(gradient) * scale
+    stored = amount(round_to(float(scaled), "fp16"), digits=4)
+    show({"The gradient, scaled": scaled, "In fp16, and back": (stored / scale).to(digits=4)})
+
+    observe(
+        "fp16 holds neither the large sum nor the small gradient. So sums get an fp32 accumulator, "
+        "and PyTorch's GradScaler scales small gradients up into range."
+    )
+    observe(
+        "bf16 holds both with no scaling, but drops the small update. That is why optimisers keep "
+        "a master copy of the weights in fp32."
+    )
+    scales_for_integers(card)
+
+
+def through(fmt: str, weights: Matrix) -> Matrix:
+    """Weights stored as integers with one scale, and read back."""
+    step = np.abs(weights).max() / FORMATS[fmt].largest
+    return np.asarray(round_to(weights / step, fmt) * step)
+
+
+def scales_for_integers(card: Card) -> None:
+    say("""
+        An integer format always needs a scale. int8 ends at 127 and int4 at 7, so we stretch the
+        weights until the largest just reaches that end. Watch what one large weight does to the
+        rest.
+    """)
+    weights = np.array([0.02, -0.41, 0.13, 0.5, 0.3, -0.22, 9, 0.07])
+    ways = {
+        "the weights": weights,
+        "int8, one scale": through("int8", weights),
+        "int4, one scale": through("int4", weights),
+        "int4, a scale for each 4": np.concatenate(
+            [through("int4", w) for w in np.split(weights, 2)]
+        ),
+    }
+    rows: list[list[Cell]] = [[name, *(stored.round(2) + 0)] for name, stored in ways.items()]
+    table(["Read back from", *[f"w{i}" for i in range(len(weights))]], rows)
+
+    say("So 4-bit formats keep an 8-bit scale for each small group of weights. It costs a little:")
+    bits = {
+        name: amount(4, "bits") + amount(8, "bits") / n
+        for name, n in [("MXFP4", 32), ("NVFP4", 16)]
+    }
+    memory = amount(card.dram_gib, "GiB")
+    ask(
+        f"NVFP4 stores each weight in 4 bits, with an 8-bit scale for every 16. How many billion "
+        f"weights would fill this card's {memory}?",
+        memory * amount(8, "bits/B") / bits["NVFP4"] / 10**9,
+        {4.5 / 4: "The scales take room too."},
+    )
+    show({f"A weight in {name}": cost for name, cost in bits.items()})
+    lost = [int((stored == 0).sum()) for stored in ways.values()]
+    observe(
+        f"With one scale, the outlier turns {lost[2]} of the 8 weights to zero in int4. With a "
+        "scale for each group, it spoils only its own group."
     )
 
-    scaled = round_to(gradient * scale, "fp16")
-    weights = np.array([0.02, -0.41, 0.13, 0.5])
-    step = np.abs(weights).max() / FORMATS["int8"].largest
-    codes = round_to(weights / step, "int8")
 
-    def row(numbers: Matrix) -> str:
-        return ", ".join(digits(x) for x in numbers)
-
-    print_text("The cure for range is a scale: multiply before storing, and divide afterwards.")
-    print_working(
-        [
-            ("Gradient, scaled", f"{exact(gradient)} x {scale:,}, in fp16", bare(scaled, "", 4)),
-            ("and back", f"/ {scale:,}, in fp32", bare(scaled / scale, "", 4)),
-            ("Weights in int8", row(weights), row(round_to(weights, "int8"))),
-            ("with a scale", f"x 127 / {np.abs(weights).max()}", row(codes)),
-            ("and back", f"x {np.abs(weights).max()} / 127", row(codes * step)),
-        ]
-    )
-    print_observations(
-        [
-            "fp16 holds neither the large sum nor the small gradient. So sums get an fp32 "
-            "accumulator, and training scales up its loss, which lifts small gradients into range. "
-            "That is what GradScaler does.",
-            "bf16 holds both with no scaling, but drops the small update. That is why optimisers "
-            "keep a master copy of the weights in fp32.",
-            "int8 holds only the whole numbers from -128 to 127, so it always travels with a "
-            "scale. One outlier coarsens the steps for all its neighbours.",
-        ]
-    )
+def padded(size: int, multiple: int = TILE) -> int:
+    return math.ceil(size / multiple) * multiple
 
 
-def tiles(card: Card, dtype: str, gemm: Shape = (1025, 1025, 1025)) -> None:
+def tiles(card: Card, dtype: str, gemm: tuple[int, int, int] = (1025, 1025, 1025)) -> None:
     """What does an awkward size cost?
 
-    There are three separate costs. Padding: tensor cores multiply whole tiles, which we take to
-    be 16 on a side. Alignment: their fast loads need the stride, the step from one row to the
-    next, to be a multiple of 16 bytes. Waves: each SM takes one large tile of the result at a
-    time, and the last round, or wave, takes as long as the others however few SMs it occupies.
+    1,024 is a round number to a GPU, and 1,025 is not. The one extra row can cost in three ways.
     """
-    (m, n, k), width = gemm, FORMATS[dtype].bytes
-    padded = dimensions([pad(side, TILE) for side in gemm])
-    over = {"A": k * width % STRIDE_BYTES, "B": n * width % STRIDE_BYTES}
-    print_text(f"M x N x K = {dimensions(gemm)}, in {dtype}, stored row by row.")
-    print_working(
-        [
-            ("Extra work", f"padded to {padded}", percent(padding_cost(gemm))),
-            (
-                "A's stride is misaligned by",
-                f"{k:,} x {width:g} B, modulo 16",
-                number(over["A"], "B"),
-            ),
-            (
-                "B's stride is misaligned by",
-                f"{n:,} x {width:g} B, modulo 16",
-                number(over["B"], "B"),
-            ),
-        ]
-    )
+    if card.has_tensor(dtype):
+        padding_and_alignment(gemm, dtype)
+    else:
+        say(f"The first two concern tensor cores, and this card has none for {dtype}.")
+    say("""
+        The third cost is waves. The result is cut into large tiles, and each SM takes one at a
+        time. One round of that is a wave. The last wave takes as long as any, however few SMs it
+        uses.
+    """)
+    full = 128 * math.isqrt(card.sms)  # the largest square that one wave covers
+    draw_waves(card, full + 1)
+    cases = [(side, side, (128, 128)) for side in sorted({1024, 1025, full, full + 1})]
+    cases += [(1792, 1792, (256, 128)), (1793, 1793, (256, 128)), (*gemm[:2], (128, 128))]
 
-    square, oblong, cliff = (128, 128), (256, 128), largest_in_one_wave(card)
-    cases = [(side, side, square) for side in sorted({1024, 1025, cliff, cliff + 1})]
-    cases += [(1792, 1792, oblong), (1793, 1793, oblong), (m, n, square)]
-    rows: list[list[Cell]] = []
-    for height, breadth, tile in dict.fromkeys(cases):
-        count, rounds = tile_count(height, breadth, tile), waves(card, height, breadth, tile)
-        busy = percent(count / (rounds * card.sms))
-        rows.append([dimensions((height, breadth)), dimensions(tile), count, rounds, busy])
-    print_table(["M x N", "Tile", "Tiles", f"Waves on {counted(card.sms, 'SM')}", "SMs busy"], rows)
-
-    def growing(side: int, tile: Tile) -> str:
-        before, after = waves(card, side, side, tile), waves(card, side + 1, side + 1, tile)
-        cost = (
-            f"raises the waves from {before:,} to {after:,}" if after > before else "adds no wave"
+    one_sm, rows = amount(card.peak_flops(dtype) / card.sms, "FLOP/s"), list[list[Cell]]()
+    for m, n, tile in dict.fromkeys(cases):
+        count, rounds = waves(card, m, n, tile)
+        time = float(rounds) * amount(2 * tile[0] * tile[1] * gemm[2], "FLOP") / one_sm
+        useful = amount(2 * m * n * gemm[2], "FLOP") / (one_sm * card.sms * time)
+        rows.append(
+            [by(m, n), by(*tile), int(count.value), int(rounds.value), time, percent(useful)]
         )
-        return f"going from {side:,} to {side + 1:,} {cost}"
+    ask(
+        f"A 4,097 × 4,097 result is cut into 128 × 128 tiles, on {amount(card.sms, 'SMs')}. How "
+        "many waves does it take?",
+        (asked := waves(card, 4097, 4097, (128, 128))[1]),
+        {1 - 1 / float(asked): "Round up, both times: a part costs as much as a whole."},
+        why="There are 33 tiles on a side.",
+        tolerance=0,
+    )
+    table(["M × N", "Tile", "Tiles", "Waves", f"Time, K = {gemm[2]:,}", "Of the peak"], rows)
 
-    misaligned = [name for name in over if over[name]]
-    print_observations(
-        [
-            f"Pad the rows of {listed(misaligned)} to a multiple of {digits(STRIDE_BYTES / width)} "
-            "elements, and the fast loads are available again."
-            if misaligned
-            else "Both strides are aligned, so this product can use the fast loads.",
-            f"Time moves in steps, and where they fall depends on the card and the tile. With "
-            f"square tiles, {listed([growing(side, square) for side in sorted({1024, cliff})])}. "
-            f"With oblong ones, {growing(1792, oblong)}.",
-            "These are the costs of one fixed tile. A library copes with any size by choosing "
-            "among tiles and kernels; it only gets slower. Hand-written code has to cope itself.",
-        ]
+    before, after = (waves(card, side, side, (128, 128))[1] for side in (full, full + 1))
+    observe(
+        f"Time moves in steps. On this card, going from {full:,} to {full + 1:,} takes "
+        f"{times(after / before)} as long. Where the steps fall depends on the card and the tile."
+    )
+    observe(
+        "These are the costs of one fixed tile. A library softens them by choosing among several."
     )
 
 
+def padding_and_alignment(gemm: tuple[int, int, int], dtype: str) -> None:
+    _, n, k = gemm
+    say(
+        f"Take M × N × K = {by(*gemm)}. The first cost is padding. Tensor cores multiply whole "
+        "tiles, which we take to be 16 on a side, so each side is filled out with zeros."
+    )
+    growth = [amount(padded(side)) / side for side in gemm]
+    show({"Extra work": percent(growth[0] * growth[1] * growth[2] - 1)})
+
+    say("""
+        The second is alignment. The step in memory from one row to the next is called the stride,
+        and the fast loads need it to be a multiple of 16 bytes. What is left over should be zero:
+    """)
+    width, load = amount(FORMATS[dtype].bytes, "B"), amount(16, "B")
+    over = {"A": k * width % load, "B": n * width % load}
+    show({f"{name}'s stride, in {dtype}": rest for name, rest in over.items()})
+    if misaligned := [name for name, rest in over.items() if rest > 0]:
+        observe(
+            f"Pad the rows of {listed(misaligned)} to a multiple of {load / width} numbers, and "
+            "the fast loads are available again."
+        )
+    else:
+        observe("Both strides are aligned, so this product can use the fast loads.")
+
+
+def waves(card: Card, m: int, n: int, tile: tuple[int, int]) -> tuple[Quantity, Quantity]:
+    """The tiles of an M × N result, and the waves that they take."""
+    count = amount(math.ceil(m / tile[0]) * math.ceil(n / tile[1]), "tiles")
+    return count, (count / amount(card.sms, "tiles/wave")).round_up()
+
+
+def draw_waves(card: Card, side: int) -> None:
+    count, rounds = waves(card, side, side, (128, 128))
+    each = math.ceil(card.sms / 320)  # SMs to a square
+    rows, labels = list[Row](), []
+    for wave in range(int(rounds.value)):
+        busy = count.value - wave * card.sms
+        sms: Row = [
+            ("", Colour.ARITHMETIC if sm < busy else Colour.OVERHEAD)
+            for sm in range(0, card.sms, each)
+        ]
+        lines = [sms[start : start + 32] for start in range(0, len(sms), 32)] + [[]]
+        rows += lines
+        labels += [f"wave {wave + 1}"] + [""] * (len(lines) - 1)
+    title = f"A {by(side, side)} result is {count} of 128 × 128, on {amount(card.sms, 'SMs')}"
+    key = {f"{amount(each, 'SMs')} at work": Colour.ARITHMETIC, "idle": Colour.OVERHEAD}
+    draw(Grid("waves", title, rows[:-1], labels[:-1], key=key))
+
+
+@needs("CUDA", "tensor cores")
 def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
     """Where is a matrix while it is multiplied?
 
-    In registers, dealt out among the threads of one warp. (CUDA calls a thread's number within
-    its warp its lane, whatever circuit runs it.) No thread sees the whole matrix; the tensor core
-    reads from all of them at once. NVIDIA documents the layout for the instruction mma.sync.
+    Take the instruction mma.sync, which multiplies a tile of A by a tile of B and adds the result
+    to C. All three are in registers, dealt out among the 32 threads of one warp.
+
+    CUDA numbers those threads from 0 to 31, and calls that number a lane. Mind the word: in lecture
+    2 a lane was a circuit.
     """
-    k, bits = card.sm.mma_k.get(FORMATS[dtype].family), FORMATS[dtype].storage_bits
-    if card.sm.compute_capability is None:
-        print_text(f"The {card.name} does not run CUDA, so it has no such map to draw.")
+    if (maps := lane_maps(card, dtype)) is None:
+        say(f"We draw only mma.sync's 16 × 8 shapes, and this card's mma_k lists none for {dtype}.")
         return
-    if k is None:
-        print_text(f"The {card.name} has no {dtype} mma.sync of the 16 x 8 kind that we draw.")
-        return
+    k, lane = len(maps["B"]), 5
+    together = max(1, k // 16)
 
-    warp, together = range(lanes.LANES), max(1, k // 16)
-    a_map = draw_lanes([lanes.a_elements(lane, k, bits) for lane in warp], together)
-    c_map = draw_lanes([lanes.c_elements(lane) for lane in warp])
-    a_title = f"A, 16 x {k}" + when(together > 1, f" ({together} columns to an entry)")
-    print_picture(
-        side_by_side([a_title, *a_map], ["C and D, 16 x 8", *c_map]),
-        f"Which lane holds each element, in mma.sync m16n8k{k} on {dtype}",
-    )
+    def squares(owners: list[int]) -> Row:
+        return [(f"[{n}]", Colour.FOCUS) if n == lane else (str(n), Colour.PLAIN) for n in owners]
 
-    held = {
-        "A": lanes.a_elements(5, k, bits),
-        f"B, {k} x 8": lanes.b_elements(5, k, bits),
-        "C": lanes.c_elements(5),
-    }
-    rows: list[list[Cell]] = [
-        [name, len(places), " ".join(f"({row},{column})" for row, column in places)]
-        for name, places in held.items()
+    rows = [
+        [*squares(a[::together]), None, *squares(c)]
+        for a, c in zip(maps["A"], maps["C"], strict=True)
     ]
-    print_table(["Lane 5's part of", "Values", "At (row, column)"], rows)
-    print_observations(
-        [
-            f"A lane holds {len(held['C'])} scattered values of this result, and so "
-            f"{2 * len(held['C'])} of a 16 x 16 one: not a neat patch. It has no whole row of A "
-            "or column of B, so it could not work out even one of them alone.",
-            "So all 32 lanes must reach the instruction together. They are free to pass values to "
-            "one another before and after; what they may not do is branch around it.",
-        ]
+    merged = f", {together} columns to a square" if together > 1 else ""
+    headings = {0: f"A, 16 × {k}{merged}", k // together + 1: "C, 16 × 8"}
+    draw(
+        Grid(
+            "lanes",
+            f"Which lane holds each number in {dtype}, with lane 5 picked out",
+            rows,
+            headings=headings,
+        )
     )
 
-
-def draw_lanes(holdings: list[list[lanes.Place]], together: int = 1) -> list[str]:
-    """A matrix with each element's lane in its place, and lane 5 picked out."""
-    owner = {place: lane for lane, places in enumerate(holdings) for place in places}
-    height, width = (max(indices) + 1 for indices in zip(*owner, strict=True))
-    grid = [[owner[row, column] for column in range(0, width, together)] for row in range(height)]
-    return ["".join("[5]" if lane == 5 else f"{lane:2} " for lane in row) for row in grid]
+    fma = amount(16 * 8 * k, "FMA")
+    ticks = fma / amount(card.sm.tensor_fma[FORMATS[dtype].family], "FMA/tick")
+    ask(
+        f"One instruction multiplies 16 × {k} by {k} × 8, on a tensor core that does "
+        f"{card.sm.tensor_fma[FORMATS[dtype].family]:,g} FMAs a tick. How long does it take?",
+        ticks,
+        {2: "That counts FLOP, and the rate is in FMAs."},
+    )
+    held = {name: sum(row.count(lane) for row in owners) for name, owners in maps.items()}
+    observe(
+        f"Lane 5 holds {held['A']} scattered numbers of A, {held['B']} of B and {held['C']} of C. "
+        "It has no whole row or column, so it could not work out even one result alone."
+    )
+    observe(
+        f"So all 32 lanes must reach the instruction together, and it occupies a tensor core for "
+        f"at least {ticks}. They may pass values to one another, but none may branch around it."
+    )
+    observe(
+        "That is mma.sync. Hopper adds wgmma, which spans four warps and reads its tiles from "
+        "shared memory, and the B200 can keep its sums in a memory of their own."
+    )
 
 
 def wmma_gemm(card: Card, a: Matrix, b: Matrix, fmt: str, b_layout: str = wmma.row_major) -> Matrix:
     """The CUDA kernel line for line, with two loops standing in for its many warps."""
     depth = WMMA_DEPTH[fmt]
-    m, n, k = pad(len(a), TILE), pad(b.shape[1], TILE), pad(len(b), depth)
+    m, n, k = padded(len(a)), padded(b.shape[1]), padded(len(b), depth)
     a_memory = wmma.to_device(np.pad(a, [(0, m - len(a)), (0, k - len(b))]), fmt)
     b_memory = wmma.to_device(np.pad(b, [(0, k - len(b)), (0, n - b.shape[1])]), fmt)
     c_memory = wmma.to_device(np.zeros((m, n)), "fp32")
@@ -363,183 +390,215 @@ def wmma_gemm(card: Card, a: Matrix, b: Matrix, fmt: str, b_layout: str = wmma.r
     return wmma.to_host(c_memory)[: len(a), : b.shape[1]]
 
 
+@needs("CUDA", "tensor cores")
 def wmma_step_by_step(
-    specs: ModuleType, card: Card, dtype: str, gemm: Shape = (40, 24, 50)
+    specs: ModuleType, card: Card, dtype: str, gemm: tuple[int, int, int] = (40, 24, 50)
 ) -> None:
     """How do you program a tensor core?
 
-    CUDA's simplest way is WMMA, the warp matrix multiply-accumulate functions. They hide the
-    layout inside a fragment, a tile that a warp holds in some unspecified order, and offer four
-    verbs: fill, load, mma and store.
+    CUDA's simplest way is a set of functions called WMMA, for warp matrix multiply-accumulate. They
+    hide the lane map inside a fragment: a tile that a warp holds, in an order that you need not
+    know.
+
+    CUDA starts threads in teams called thread blocks, and blockIdx tells a team which one it is. In
+    this kernel a team is one warp, and it works out one 16 × 16 tile of the result.
     """
-    if card.sm.compute_capability is None:
-        print_text(
-            f"WMMA is part of CUDA, which the {card.name} does not run, so we skip this demo."
-        )
-        return
     if dtype not in WMMA_DEPTH:
-        print_text(
-            f"Our kernel takes {listed(list(WMMA_DEPTH), 'or')}, not {dtype}, so we skip this demo."
-        )
+        say(f"Our kernel takes {listed([*WMMA_DEPTH], 'or')}, and not {dtype}. Try --dtype fp16.")
         return
-    print_picture(kernel_source(), "A whole GEMM kernel, for fp16", language="cuda")
-
+    code(wmma.KERNEL, "cuda", "A whole GEMM kernel, for fp16")
     (m, n, k), depth = gemm, WMMA_DEPTH[dtype]
-    warps, steps = tile_count(m, n, (TILE, TILE)), pad(k, depth) // depth
-    padded = dimensions((pad(m, TILE), pad(n, TILE), pad(k, depth)))
-    print_text(
-        f"This script's wmma_gemm makes the same calls in Python. For {dimensions(gemm)} in "
-        f"{dtype}, padded with zeros to {padded}, that is {counted(warps, 'warp')}, each taking "
-        f"{counted(steps, 'step')} along K:"
+    warps, steps = padded(m) * padded(n) // TILE**2, padded(k, depth) // depth
+    say(
+        f"This lecture's wmma_gemm makes the same calls in Python. In {dtype}, M × N × K = "
+        f"{by(*gemm)} takes {amount(warps, 'warps')}, each making {amount(steps, 'steps')} along K:"
     )
-    print_table(
-        ["Call", "What it does", "Calls"],
-        [
-            ["fill_fragment", "zeroes a warp's accumulator", warps],
-            ["load_matrix_sync", "deals a tile of A or B into registers", 2 * warps * steps],
-            ["mma_sync", "adds their product to the accumulator", warps * steps],
-            ["store_matrix_sync", "writes the finished tile to memory", warps],
-        ],
-    )
+    calls: list[list[Cell]] = [
+        ["fill_fragment", "zeroes a warp's accumulator", warps],
+        ["load_matrix_sync", "deals a tile of A or B into registers", 2 * warps * steps],
+        ["mma_sync", "adds their product to the accumulator", warps * steps],
+        ["store_matrix_sync", "writes the finished tile to memory", warps],
+    ]
+    table(["Call", "What it does", "Calls"], calls)
     if source := with_known_adder(card, specs.CARDS, dtype):
-        print_checks(source, gemm, dtype)
+        check_against_fp64(source, gemm, dtype)
 
-    native_k = card.sm.mma_k.get("fp16")
-    print_observations(
-        [
-            "Name the wrong layout for B and nothing fails: each of its tiles is silently "
-            "transposed. On a GPU, WMMA checks no stride, alignment or bound either. The Python "
-            "version checks those three, and explains the rule that you broke.",
-            "The accumulator stays in registers for the whole K loop. But every warp fetches its "
-            "own tiles, so this kernel is far from the peak; lecture 3 showed what larger tiles "
-            "buy.",
-            f"One mma_sync is not one instruction: in fp16 this card runs it as "
-            f"{TILE**3 // (16 * 8 * native_k)} of shape m16n8k{native_k}."
-            if native_k
-            else "",
-        ]
+    intensity = amount(2 * TILE**3, "FLOP") / amount(2 * TILE**2 * FORMATS[dtype].bytes, "B")
+    dram = amount(card.dram_gb_s, "GB/s")
+    ask(
+        f"A warp loads two 16 × 16 tiles of {dtype} for each 16 × 16 × 16 product. If they all "
+        f"came from DRAM, at {dram}, how fast could DRAM feed the kernel?",
+        intensity * dram,
+        {0.5: "An FMA is 2 FLOP."},
+    )
+    observe(
+        f"The accumulator stays in registers all along K. But each warp fetches its own tiles, for "
+        f"only {intensity}. Lecture 3 showed what larger tiles buy."
+    )
+    if native_k := card.sm.mma_k.get("fp16"):
+        observe(
+            f"One call of mma_sync is not one instruction. In fp16 this card runs it as "
+            f"{2 * TILE // native_k} of demo 4's, each {by(16, 8, native_k)}."
+        )
+    observe(
+        "Name the wrong layout for B and nothing fails: each of its tiles is silently transposed. "
+        "A GPU checks no stride, alignment or bound either. Our Python version checks those three."
     )
 
 
-def print_checks(card: Card, gemm: Shape, fmt: str) -> None:
-    """Run the product, and then a single tile with a deliberate mistake."""
-    (m, n, k), checks = gemm, []
+def random_matrix(rows: int, columns: int, fmt: str, seed: int) -> Matrix:
+    return round_to(np.random.default_rng(seed).standard_normal((rows, columns)), fmt)
+
+
+def relative_error(result: Matrix, truth: Matrix) -> Quantity:
+    return amount(float(np.linalg.norm(result - truth) / (np.linalg.norm(truth) or 1)), digits=2)
+
+
+def check_against_fp64(card: Card, gemm: tuple[int, int, int], fmt: str) -> None:
+    (m, n, k), rows = gemm, list[list[Cell]]()
+    say("Is it right? We run it on random numbers, and then once more with a deliberate mistake.")
     if max(gemm) <= LARGEST_EMULATED:
         a, b = random_matrix(m, k, fmt, seed=1), random_matrix(k, n, fmt, seed=2)
-        checks.append((dimensions(gemm), wmma_gemm(card, a, b, fmt), "A x B", a @ b))
+        rows.append([by(*gemm), "A × B", relative_error(wmma_gemm(card, a, b, fmt), a @ b)])
     else:
-        print_text(f"We emulate sides of up to {LARGEST_EMULATED}, so that product is not run.")
+        say(f"We emulate sides of up to {LARGEST_EMULATED}, so only the mistake is run.")
     a, b = random_matrix(TILE, TILE, "fp16", seed=3), random_matrix(TILE, TILE, "fp16", seed=4)
     slipped = wmma_gemm(card, a, b, "fp16", b_layout=wmma.col_major)
-    checks.append(("one fp16 tile, B loaded as col_major", slipped, "A x B", a @ b))
-    checks.append(("the same result", slipped, "A x transpose(B)", a @ b.T))
-    print_table(
-        ["Run on random numbers", "Against float64's", "Relative error"],
-        [[name, of, bare(relative_error(got, truth), "", 2)] for name, got, of, truth in checks],
+    rows.append(["one fp16 tile, B loaded as col_major", "A × B", relative_error(slipped, a @ b)])
+    rows.append(["the same result", "A × transpose(B)", relative_error(slipped, a @ b.T)])
+    table(["Run", "Against fp64's", "Relative error"], rows)
+
+
+def with_known_adder(card: Card, cards: dict[str, Card], fmt: str) -> Card | None:
+    """The card itself if we know how it adds; else, saying so, the latest that was recorded."""
+    family = FORMATS[fmt].family
+    if family in card.sm.adders:
+        return card
+    known = [each for each in cards.values() if family in each.sm.adders and each.has(fmt)]
+    if not known:
+        say(f"The table does not say how any card adds {fmt} products, so we run nothing.")
+        return None
+    stand_in = max(known, key=lambda c: (c.sm.adders[family].evidence == "recordings", c.year or 0))
+    say(
+        f"The table does not say how the {card.name} adds {fmt} products, so the {stand_in.name} "
+        "stands in."
     )
+    return stand_in
 
 
+@needs("tensor cores")
 def inside(specs: ModuleType, card: Card, dtype: str) -> None:
     """What happens inside the instruction?
 
-    Each result is c plus a row times a column. The tensor core takes the products a few at a
-    time, in blocks, and multiplies exactly. Then it lines up every term with the largest, cuts
-    off the bits that fall too far to the right, adds what is left, and shortens the sum to fit
-    the accumulator. NVIDIA does not document this. Fasi and colleagues, and then Khattak and
-    Mikaitis, worked it out from recordings of what real cards return.
+    Each result is c plus a row times a column. A tensor core multiplies exactly, and then adds
+    several products in one step, as you would add a column of figures.
+
+    But its adder is only so wide. It lines every term up with the largest, and cuts off the bits
+    that fall too far to the right. Last, it shortens the sum to fit the accumulator.
     """
     if dtype not in ("fp16", "bf16", "tf32", "e4m3", "e5m2"):
-        why = (
-            "sums are exact, so there is nothing to trace"
-            if FORMATS[dtype].is_integer
-            else "is not emulated"
+        exact = "Integer sums are exact, so there is nothing to trace."
+        say(
+            f"We do not emulate {dtype}. Try --dtype fp16."
+            if FORMATS[dtype].exponent_bits
+            else exact
         )
-        print_text(f"{dtype} {why}; try --dtype fp16.")
         return
-    source = with_known_adder(card, specs.CARDS, dtype)
-    if source is None:
+    if (source := with_known_adder(card, specs.CARDS, dtype)) is None:
         return
-    unit = float_unit(source, dtype)
-    a, b = ([scalar.convert(x, unit.inputs) for x in side] for side in (DOT_A, DOT_B))
-    trace = scalar.add_block(unit, a, b, DOT_C)
-    print_text(
-        f"Take c = {DOT_C:g}, a = {DOT_A} and b = {DOT_B}, with a and b converted to {dtype}. The "
-        f"adder of the {source.name} keeps {unit.adder.kept_bits} bits after the largest term's "
-        "leading one; those to the right of the bar are lost."
+    adder = source.sm.adders[FORMATS[dtype].family]
+    a, b, c = [0.4, 0.8, -0.1, 0.7][: adder.block], [0.8, 0.7, 0.1, 0.8][: adder.block], 100
+    ask(
+        f"The adder of the {source.name} keeps {adder.kept_bits} bits after the largest term's "
+        "leading 1. If that term is 2³⁰, what is the smallest term that is not cut off whole?",
+        amount(2) ** (30 - adder.kept_bits),
+        why=f"The last bit kept is {adder.kept_bits} places below 2³⁰.",
+        tolerance=0,
     )
-    print_picture(draw_trace(unit, trace), "One block, in binary")
+    say(
+        f"Take c = {c}, a = {a} and b = {b}, with a and b in {dtype}. This adder keeps "
+        f"{adder.kept_bits} bits after the largest term's leading 1."
+    )
+    trace = trace_dot(source, a, b, c, dtype)
+    terms = {"c": trace.terms[0]} | {f"a{i} × b{i}": x for i, x in enumerate(trace.terms[1:])}
+    last_kept = trace.exponent - adder.kept_bits
+    rows = [binary(x, last_kept - 8, last_kept) for x in terms.values()]
+    rows += [[], binary(trace.total, last_kept, last_kept)]
+    rows += [binary(trace.result, max(last_kept, trace.exponent - adder.result_bits), last_kept)]
+    key = {"kept": Colour.ARITHMETIC, "cut off": Colour.OVERHEAD}
+    title = "One step of the adder, in binary. The bits right of the bar are lost"
+    draw(Grid("adder", title, rows, [*terms, "", "their sum", "as fp32"], key=key))
 
-    rows: list[list[Cell]] = []
-    for design, each in designs_with(specs.CARDS, dtype).items():
-        result = bare(scalar.dot(each, a, b, DOT_C), "", 9)
-        rows.append([design, each.adder.block, each.adder.kept_bits, result, each.adder.evidence])
-    answers = len({row[3] for row in rows})
-    truth: list[Cell] = ["exact", "", "", bare(math.fsum(trace.terms), "", 9), ""]
-    print_table(["Design", "Block", "Bits kept", "Result", "Known from"], [*rows, truth])
-
-    errors = error_growth(source, dtype)
-    lines = [
-        Line(f"{sums} accumulator", [point for point in curve if point[1]], mark, dotted=True)
-        for (sums, curve), mark in zip(errors.items(), "*o", strict=False)
-    ]
-    if all(line.points for line in lines):
-        title = f"Error of random {dtype} dot products, as the {source.name} adds them"
-        print_chart(
-            Chart("error", title, Axis("K, products summed"), Axis("relative error"), lines)
-        )
-
-    at_longest = [f"{digits(curve[-1][1], 2)} in {sums}" for sums, curve in errors.items()]
-    print_observations(
-        [
-            f"The same inputs give {answers} different answers on these {len(rows)} designs, "
-            "and no GPU is faulty: they keep different numbers of bits."
-            if answers > 1
-            else "These designs agree on this sum. Those that keep different numbers of bits will "
-            "not agree on every one.",
-            f"Every block shortens the sum again, so the error grows with K. At {LENGTHS[-1]:,} "
-            f"it is {listed(at_longest)}. Over a long sum, the accumulator's width matters far "
-            "more than a bit or two in the adder.",
-            when(
-                unit.adder.result_bits < 23,
-                f"For {dtype} this adder keeps only {unit.adder.result_bits} of an fp32 sum's 23 "
-                "fraction bits, so careful kernels add up their partial sums outside it.",
-            ),
-        ]
+    other_designs([*specs.CARDS.values()], dtype, a, b, math.fsum(trace.terms))
+    error_growth(source, dtype)
+    observe(
+        "NVIDIA does not document this. Fasi and colleagues, and then Khattak and Mikaitis, worked "
+        "it out from what real cards return."
     )
 
 
-def designs_with(cards: dict[str, Card], fmt: str) -> dict[str, Unit]:
-    """Each generation whose adder is known, under the key of its first card."""
-    units: dict[str, tuple[str, Unit]] = {}
-    for key, card in cards.items():
-        if FORMATS[fmt].family in card.sm.adders and card.has(fmt):
-            name = card.sm.architecture
-            units.setdefault(name, (f"{name} ({key})", float_unit(card, fmt)))
-    return dict(units.values())
+def binary(x: float, lowest: int, last_kept: int) -> Row:
+    """The bits of x, from the 64s down to 2**lowest."""
+    row: Row = [("-" if x < 0 else "+", Colour.PLAIN)]
+    for power in range(6, min(lowest, 0) - 1, -1):
+        colour = Colour.ARITHMETIC if power >= last_kept else Colour.OVERHEAD
+        is_leading_zero = power > 0 and abs(x) < 2**power
+        row.append(None if is_leading_zero else (str(int(abs(x) / 2**power) % 2), colour))
+        row += [(".", Colour.PLAIN)] * (power == 0) + [("|", Colour.PLAIN)] * (power == last_kept)
+    return row
 
 
-def draw_trace(unit: Unit, trace: scalar.Trace) -> str:
-    """The terms as a column sum, with a bar where the adder ends."""
-    top, bar = trace.exponent + 1, trace.exponent - unit.adder.kept_bits
-    last_stored = unit.output.exponent(trace.result) - unit.adder.result_bits
+def other_designs(
+    cards: list[Card], fmt: str, a: list[float], b: list[float], exact: float
+) -> None:
+    family, designs = FORMATS[fmt].family, dict[tuple[str, Adder], list[Cell]]()
+    for card in sorted(cards, key=lambda card: card.year or math.inf):
+        if (adder := card.sm.adders.get(family)) and card.has(fmt):
+            name, result = card.sm.architecture, float(tensor_matmul(card, a, b, 100, fmt))
+            label = f"{name}, in the {card.name}" if name in dict(designs.keys()) else name
+            row: list[Cell] = [label, adder.block, adder.kept_bits, amount(result, digits=9)]
+            designs.setdefault((name, adder), [*row, adder.evidence])
+    rows: list[list[Cell]] = [*designs.values(), ["exact", "", "", amount(exact, digits=9), ""]]
+    table(["The same sum on", "Products a step", "Bits kept", "Result", "Known from"], rows)
+    if (answers := len({row[3] for row in designs.values()})) > 1:
+        observe(
+            f"The same inputs give {answers} different answers, and no GPU is faulty. Their adders "
+            "differ in width."
+        )
+    else:
+        observe("These adders agree on this sum. Adders of different widths will not on every sum.")
 
-    def line(name: str, x: float, bottom: int) -> str:
-        return f"{name:9}{binary(x, top, bottom, bar)}"
 
-    names = ["c"] + [f"a{k} x b{k}" for k in range(len(trace.terms) - 1)]
-    terms = [line(name, term, bar - 8) for name, term in zip(names, trace.terms, strict=True)]
-    totals = [line("sum", trace.total, bar), line("as fp32", trace.result, max(bar, last_stored))]
-    return "\n".join([*terms, " " * 9 + "-" * (len(terms[0]) - 9), *totals])
+def error_growth(card: Card, fmt: str) -> None:
+    lengths = [32, 128, 512, 2048]
+    a, b = random_matrix(8, lengths[-1], fmt, seed=5), random_matrix(lengths[-1], 8, fmt, seed=6)
 
-
-def error_growth(card: Card, fmt: str) -> dict[str, list[tuple[float, float]]]:
-    """Relative error against K, for each accumulator that the format allows."""
-    a, b = random_matrix(8, LENGTHS[-1], fmt, seed=5), random_matrix(LENGTHS[-1], 8, fmt, seed=6)
-
-    def error(k: int, sums: str) -> float:
+    def error(k: int, sums: str) -> Quantity:
         return relative_error(tensor_matmul(card, a[:, :k], b[:k], 0, fmt, sums), a[:, :k] @ b[:k])
 
-    return {sums: [(k, error(k, sums)) for k in LENGTHS] for sums in accumulators(fmt)}
+    accumulators = ["fp32", "fp16"] if fmt not in ("bf16", "tf32") else ["fp32"]
+    errors = {sums: {k: error(k, sums) for k in lengths} for sums in accumulators}
+    lines = [
+        Line(f"summed in {sums}", points, dotted=True, colour=colour)
+        for sums, colour in zip(errors, [Colour.PLAIN, Colour.FOCUS], strict=False)
+        if (points := [(k, float(e)) for k, e in errors[sums].items() if e > 0])
+    ]
+    if lines:
+        title = f"The error of long {fmt} sums, as the {card.name} adds them"
+        draw(Chart("error", title, Axis("K, products summed"), Axis("relative error"), lines))
+
+    wide, narrow = errors["fp32"][2048], errors.get("fp16", {}).get(2048)
+    if wide > errors["fp32"][32]:
+        observe(f"Every step cuts the sum again, so the error grows with K, to {wide} in fp32.")
+    if narrow and narrow > 10 * wide:
+        observe(
+            f"In fp16 it reaches {narrow}. Over a long sum, the accumulator's width matters most."
+        )
+    elif narrow:
+        observe(
+            f"In fp16 it is {narrow}, hardly worse, as this adder is too narrow to fill an fp32. "
+            "Careful kernels add up their partial sums outside it."
+        )
 
 
 def measured_bits(specs: ModuleType) -> None:
@@ -547,65 +606,9 @@ def measured_bits(specs: ModuleType) -> None:
 
     We run demo 5's CUDA kernel on random matrices, and compare every result with the emulator's.
     """
-    from gpumath.measure import report
+    from gpumath import measure
 
-    report.same_bits(specs.CARDS)
-
-
-def quiz(card: Card) -> list[Question]:
-    side = largest_in_one_wave(card) + 1
-    count, rounds = tile_count(side, side, (128, 128)), waves(card, side, side, (128, 128))
-    fp16, odd = FORMATS["fp16"], (1025, 1025, 1025)
-    per_clock = card.sm.tensor_fma["fp16"]
-    return [
-        Question(
-            "fp16 has 5 exponent bits and 10 fraction bits. Can it hold 70,000?",
-            math.isfinite(round_to(70_000, "fp16")),
-            f"Its largest number is (2 - 2^-10) x 2^15 = {digits(fp16.largest)}.",
-        ),
-        Question(
-            "bf16 has 7 fraction bits. What does it make of 256 + 1?",
-            bare(round_to(257, "bf16"), ""),
-            "From 256 to 512 its numbers are 256 / 2^7 = 2 apart, and a tie goes to the even one.",
-            {257 / 256: "257 needs 8 fraction bits."},
-            tolerance=0,
-        ),
-        Question(
-            "PyTorch accepts bf16 tensors on this card. Do its tensor cores multiply them?",
-            card.has_tensor("bf16"),
-            f"This card's tensor cores have {listed([*filter(card.has_tensor, card.formats)])}. "
-            "That PyTorch accepts a format proves nothing, since it may emulate it.",
-        ),
-        Question(
-            f"A {dimensions(odd)} product is padded to tiles of 16. How much extra work is that?",
-            percent(padding_cost(odd)),
-            f"Every side grows to {pad(1025, TILE):,}, and the work by ({pad(1025, TILE):,} / "
-            "1,025)^3.",
-            {(pad(1025, TILE) / 1025 - 1) / padding_cost(odd): "All three sides are padded."},
-        ),
-        Question(
-            f"A {dimensions((side, side))} result is cut into 128 x 128 tiles, one at a time on "
-            f"each of this card's {counted(card.sms, 'SM')}. How many waves does it take?",
-            counted(rounds, "wave"),
-            f"{pad(side, 128) // 128} tiles a side make {count:,}; divide by {card.sms:,} and "
-            "round up.",
-            {(rounds - 1) / rounds: "Round up, both times: a part costs as much as a whole."},
-            tolerance=0,
-        ),
-        Question(
-            f"One of this card's tensor cores does {digits(per_clock)} fp16 FMA a clock. How many "
-            "clocks of its time is a 16 x 16 x 16 product?",
-            bare(TILE**3 / per_clock, "clocks"),
-            f"16^3 = {TILE**3:,} FMA, over {digits(per_clock)}. A matrix instruction is not one "
-            "clock.",
-            {2: "That counts FLOP, and the rate is in FMA."},
-        ),
-        Question(
-            "A 16 x 16, row-major B is loaded as column-major. Do you get an error message?",
-            False,
-            "A tile is just numbers in memory, so you silently get the product with B transposed.",
-        ),
-    ]
+    measure.same_bits(specs.CARDS)
 
 
 if __name__ == "__main__":

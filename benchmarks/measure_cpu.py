@@ -30,7 +30,7 @@ def gemm_ratio() -> float:
 
 
 def bandwidth_ratio() -> float:
-    settled = sweeps.settled_bandwidth(sweeps.stream_sweep(Device()))
+    settled = sweeps.settled_run(sweeps.stream_sweep(Device())).bandwidth
     x = np.random.default_rng(1).random(2**26)
     return settled / (2 * x.nbytes / plain_loop(partial(np.negative, x, out=x)))
 

@@ -1,23 +1,34 @@
 """The arithmetic behind four lectures on GPUs. docs/reference.md lists what is public."""
 
 from gpumath.arithmetic.cards import SM, Adder, Card
+from gpumath.arithmetic.datasheet import check_datasheet
+from gpumath.arithmetic.formats import FORMATS
 from gpumath.arithmetic.gemm import gemm_time
 from gpumath.arithmetic.rounding import round_to
 from gpumath.errors import GpuMathError
-from gpumath.models.decode import decode_step
+from gpumath.models.decode import DecodeStep, decode_step, prefill
+from gpumath.models.model import Model
 from gpumath.models.sources import read_model
 from gpumath.places import load_specs
-from gpumath.tensorcore.matmul import tensor_matmul
+from gpumath.tensorcore.lanes import lane_maps
+from gpumath.tensorcore.matmul import tensor_matmul, trace_dot
 
 __all__ = [
+    "FORMATS",
     "SM",
     "Adder",
     "Card",
+    "DecodeStep",
     "GpuMathError",
+    "Model",
+    "check_datasheet",
     "decode_step",
     "gemm_time",
+    "lane_maps",
     "load_specs",
+    "prefill",
     "read_model",
     "round_to",
     "tensor_matmul",
+    "trace_dot",
 ]

@@ -36,6 +36,9 @@ A100_READ_SWEEP = [
     (901_251_072, 1739.4),
 ]
 
+# The least and the most that L2 gave one SM in a clock, in bytes, on six cards of gpu-benches.
+L2_BYTES_PER_SM_CLOCK = (15, 39)
+
 # Card, format, m x n x k, seconds. For each card, the timed shapes nearest to a skinny product
 # (16 x 8192 x 8192) and to a large one (4096 cubed), picked before any estimate was made.
 GEMMS_CREDIT = "Baidu's DeepBench (T4) and NVIDIA's aiconfigurator (the others)"

@@ -5,6 +5,7 @@ rule as undefined behaviour, these functions raise GpuMathError and explain the 
 """
 
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from gpumath.tensorcore.matmul import tensor_matmul
 from gpumath.tensorcore.unit import accumulators, check_emulated
 
 __all__ = [
+    "KERNEL",
     "accumulator",
     "col_major",
     "fill_fragment",
@@ -42,6 +44,7 @@ matrix_a, matrix_b, accumulator = "matrix_a", "matrix_b", "accumulator"
 row_major = mem_row_major = "row_major"
 col_major = mem_col_major = "col_major"
 
+KERNEL = files("gpumath").joinpath("wmma_gemm.cu").read_text(encoding="utf-8")
 POINTER_BYTES = 32
 _USUAL = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
 INPUT_SHAPES = {"fp16": _USUAL, "bf16": _USUAL, "int8": _USUAL, "tf32": [(16, 16, 8)]}

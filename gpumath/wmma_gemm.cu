@@ -1,6 +1,5 @@
-// C = A x B on tensor cores, all three row-major, with m, n and k padded
-// to multiples of 16. Launch n/16 by m/16 warps of 32 threads. Each warp
-// owns one 16x16 tile of C, and blockIdx tells it which.
+// C = A x B on tensor cores. All three are stored row by row, with m, n and k
+// padded to multiples of 16. Launch n/16 by m/16 thread blocks of 32 threads.
 #include <mma.h>
 using namespace nvcuda::wmma;
 

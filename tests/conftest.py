@@ -38,6 +38,9 @@ CARDS["huge"] = invent("Huge", sm=CARDS["b200"].sm, sms=100_000, clock_mhz=9000,
                        dram_gib=100_000, dram_gb_s=2_000_000, watts=1_000_000)
 CARDS["rich"] = invent("Rich in bandwidth", sms=4, dram_gb_s=50_000)
 CARDS["starved"] = invent("Starved", dram_gb_s=5)
+CARDS["thin"] = invent("Thin", dram_gb_s=68)
+CARDS["narrow"] = invent("Narrow", sm=replace(
+    HOPPER, adders={"fp16": replace(HOPPER_ADDER, kept_bits=20, evidence="my own probes")}))
 CARDS["bare"] = invent("Bare", sm=SM(
     architecture="Bare", fp32_lanes=64, fp64_lanes=2, tensor_cores=4, tensor_fma={"fp16": 128},
     registers_kib=256, l1_kib=128, shared_kib=100))

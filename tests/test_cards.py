@@ -122,7 +122,7 @@ def test_a_new_card_flows_through(lecture, tmp_path):
     output = lecture(2, "--card", "mine")
     assert "111.4 TFLOP/s" in output.text  # 4 x 128 x 2 x 64 x 1.7 GHz
     assert "hw_specs.py in the current folder" in output.text
-    assert "not published" in output.text and "an estimate" in output.text
+    assert "no fp16 datasheet figure" in output.text and "L2, a guess" in output.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
@@ -198,7 +198,7 @@ def test_lectures_survive_a_table_of_one_card(lecture, tmp_path):
     write_specs(tmp_path, 'CARDS = {"mi300x": CARDS["mi300x"]}')
     for number in (1, 2, 3, 4):
         assert "What to remember" in lecture(number, "--card", "mi300x").text
-        assert "Q6." in lecture(number, "--card", "mi300x", "--quiz").text
+        assert "Q3." in lecture(number, "--card", "mi300x", "--quiz").text
 
 
 @pytest.mark.parametrize(("tera", "cause"), [(222, "sparse"), (120, "another clock, about 1831")])

@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
+from itertools import chain
 
 import pytest
 from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python, write_specs
@@ -25,7 +27,7 @@ def test_every_lecture_on_every_card(lecture, extreme, number, key):
     assert output.out.replace("中文", "").isascii() or key == "中文"
     sheet = lecture(number, "--card", key, "--quiz")
     assert_clean(sheet)
-    assert sheet.text.index("Q6.") < sheet.text.index("Answer key") < sheet.text.index("A6.")
+    assert sheet.text.index("Q3.") < sheet.text.index("Answer key") < sheet.text.index("A3.")
     for section in json.loads(lecture(number, "--card", key, "--format", "json").out)["sections"][
         1:7
     ]:
@@ -33,41 +35,83 @@ def test_every_lecture_on_every_card(lecture, extreme, number, key):
         assert all(2 <= len(items) <= 4 for items in lists), section["title"]
 
 
-@pytest.mark.parametrize("key", ["t4", "h100", "b200", "rtx5090", "mi300x"])
+@pytest.mark.parametrize("key", CARDS)
 @pytest.mark.parametrize("number", [3, 4])
 def test_every_format_that_a_card_has(lecture, number, key):
     for fmt in CARDS[key].formats:
         assert_clean(lecture(number, "--card", key, "--dtype", fmt))
 
 
-@pytest.mark.parametrize(
-    ("number", "key", "said", "not_said"),
-    [
-        (1, "rich", "memory is generous", "much the same reuse"),
-        (1, "rich", "a batch saves nothing", "one user pays"),
-        (1, "starved", "memory is scarce", "The saving stops"),
-        (2, "rich", "DRAM is not the slow level", "gains by reusing"),
-        (2, "huge", "could keep them on the chip", "cannot live on the chip"),
-        (2, "tiny", "does not fit at all", "would time L2"),
-        (3, "rich", "even an add is limited by the lanes", "waiting for DRAM"),
-        (3, "rich", "arithmetic is the limit", "arithmetic idles"),
-        (3, "starved", "still short of the ridge", "only the arithmetic is left"),
-        (3, "tiny", "Not even one sequence fits", "so they fit"),
-        (4, "tiny", "waves from 64 to 81", "adds no wave"),
-        (4, "mi300x", "we skip this demo", "fill_fragment"),
-        (4, "rtx5090", "shown in its place is that of the", "we skip this demo"),
-    ],
-)
-def test_verdicts_flip(lecture, extreme, number, key, said, not_said):
-    text, usual = lecture(number, "--card", key).text, lecture(number).text
-    assert said in text and said not in usual
-    assert not_said not in text
+# The flags, what they must say, and what they must not say.
+VERDICTS = [
+    ("1 --card rich", "memory is generous", "reuse of the same order"),
+    ("1 --card rich", "a batch saves nothing", "a user pays"),
+    ("1 --card starved", "memory is scarce", "reuse of the same order"),
+    ("1 --card tiny", "do not fit", "memory is generous"),
+    ("2 --card rich", "DRAM is not the slow level", "gains by copying"),
+    ("2 --card huge", "could keep all those weights", "cannot live there"),
+    ("2 --card tiny", "nowhere", "would time a cache"),
+    ("2 --card bare", "its sm has no sparsity field", "no such mode"),
+    ("2 --card bare", "no shared_bytes_per_clock", "not published"),
+    ("2 --card t4", "no such mode", "may be the sparse"),
+    ("2 --card v100", "no tensor cores for tf32, bf16, fp8 or int8", "has no int8"),
+    ("2 --card mi300x", "128 B/SM x 304", "not published"),
+    ("2 --card h200", "H200", "do not rank"),
+    ("2 --card h100 --card h200", "less reuse", "more reuse."),
+    ("2 --card a100 --card a100-pcie --card a100", "more reuse", "do not rank"),
+    ("3 --card rich", "even an add is limited by the lanes", "waiting for DRAM"),
+    ("3 --card rich", "arithmetic is the limit", "arithmetic idles"),
+    ("3 --card rich", "the lanes set their time", "torch.compile"),
+    ("3 --card starved", "No tile can help", "find more reuse"),
+    ("3 --card thin", "No tile can help", "find more reuse"),
+    ("3 --card tiny", "Not even one user fits", "so they fit"),
+    ("3 --card bare", "the table does not say that this is one", "not an NVIDIA"),
+    ("3 --card t4 --dtype fp64", "Tiling gains nothing here", "as fast"),
+    ("3 --card t4 --dtype fp64", "feed the lanes", "narrower"),
+    ("3 --card t4 --dtype fp32 --demo 2", "lanes, 8.14", "tensor cores"),
+    ("3 --card rtx4090 --dtype tf32", "lanes and tensor cores", "feed the lanes"),
+    ("3 --model deepseek-v3", "In 58 of its 61 layers", "each layer"),
+    ("3 --card t4", "It has to slow down", "so they fit"),
+    ("4 --card mi300x", "needs CUDA, and the Instinct MI300X does not run it", "fill_fragment"),
+    ("4 --card bare", "its sm has no compute_capability", "does not run"),
+    ("4 --card rtx5090", "stands in", "This demo needs"),
+    ("4 --card h100 --dtype fp8", "hardly worse", "width matters most"),
+    ("4 --card t4 --dtype fp32 --demo 3", "has none for fp32", "fast loads"),
+    ("4 --card h100 --dtype fp64", "We draw only", "has no fp64"),
+    ("4 --gemm 8x8x8", "Both strides are aligned", "Pad the rows"),
+    ("4 --card narrow", "Hopper, in the Narrow 16 20", "stands in"),
+]
+
+
+@pytest.mark.parametrize(("flags", "said", "not_said"), VERDICTS)
+def test_verdicts_follow_the_card(lecture, extreme, flags, said, not_said):
+    number, *rest = flags.split()
+    text = lecture(int(number), *rest).text
+    assert said in text and not_said not in text
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_each_answer_follows_the_card_and_cannot_be_guessed(lecture, monkeypatch, number):
+    sheets = []
+    monkeypatch.setattr("gpumath.runner.lecture.give_quiz", lambda qs, **_: sheets.append(qs))
+    for key in CARDS:
+        lecture(number, "--quiz", "--card", key)
+    for question in chain(*sheets):
+        assert question.mark(str(question.key)) == (True, ""), question
+        for factor, hint in question.slips.items():
+            typed = f"{float(question.answer) * factor:.9g} {question.answer.unit.lstrip('p')}"
+            assert question.mark(typed) == (False, hint), question
+    whole = [sheet for sheet in sheets if len(sheet) == max(map(len, sheets))]
+    assert len(whole) >= 0.6 * len(CARDS) and len(whole[0]) >= 6
+    for same_question in zip(*whole, strict=True):
+        ((_, commonest),) = Counter(str(each.key) for each in same_question).most_common(1)
+        assert commonest <= 0.7 * len(whole), same_question[0]
 
 
 def test_energies_can_be_edited(lecture, tmp_path):
     write_specs(tmp_path, "ENERGY_45NM_PJ.update(dram_read64_low=3.7, dram_read64_high=7.4)")
     text = lecture(1, "--demo", 1).text
-    assert "1-2 such multiplies" in text and "close to free" not in text
+    assert "DRAM read, high 0.925 pJ/B 2 247" in text and "close to free" not in text
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import CARDS, write_specs
+from conftest import CARDS, LECTURES, python, write_specs
 
-from gpumath import load_specs, tensor_matmul
-from gpumath.measure import device, identify, report, sweeps, timing
+from gpumath import GpuMathError, load_specs, tensor_matmul
+from gpumath.measure import device, identify, kernel, sweeps, timing
 from gpumath.measure.device import Device, GpuParts
 
 # The first is as the device reported itself; the others follow from their datasheets.
@@ -29,7 +29,7 @@ class SmallCpu(Device):
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(timing, "SAMPLE_SECONDS", 1e-9)
-    monkeypatch.setattr(report, "find_device", lambda: SmallCpu("there is no GPU"))
+    monkeypatch.setattr(device, "find_device", lambda: SmallCpu("there is no GPU"))
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def pretend_h100(monkeypatch):
     """The CPU under an H100's name, with every operation taking one made-up microsecond."""
     gpu = SmallCpu()
     gpu.parts, gpu.name = H100, "the H100"
-    monkeypatch.setattr(report, "find_device", lambda: gpu)
+    monkeypatch.setattr(device, "find_device", lambda: gpu)
     monkeypatch.setattr(sweeps, "time_operation", lambda *_, **__: timing.Timing(1e-6, 0.1))
     return gpu
 
@@ -97,7 +97,7 @@ def test_a_slow_machine_stops_early(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("number", "words"), [(2, "settle at"), (3, "the ridge is at"), (4, "needs an NVIDIA GPU")]
+    ("number", "words"), [(2, "settle at"), (3, "The ridge"), (4, "needs an NVIDIA GPU")]
 )
 def test_measured_demos_are_appended(lecture, quick, number, words):
     plain, measured = (
@@ -119,7 +119,7 @@ def test_shares_over_100_percent_are_flagged(lecture, pretend_h100):
 )
 def test_bits_are_compared(lecture, pretend_h100, monkeypatch, behaves_as, words):
     monkeypatch.setattr(
-        report, "run_kernel", lambda _, a, b: tensor_matmul(CARDS[behaves_as], a, b)
+        kernel, "run_kernel", lambda _, a, b: tensor_matmul(CARDS[behaves_as], a, b)
     )
     assert words in lecture(4, "--demo", 7, "--measure").text
 
@@ -129,6 +129,8 @@ def test_bits_are_compared(lecture, pretend_h100, monkeypatch, behaves_as, words
     [
         ("libcudart is missing", "does not work (ImportError: libcudart is missing)"),
         ("cudaErrorNoDevice: no CUDA-capable device is detected", "finds no NVIDIA GPU"),
+        ("cudaErrorInsufficientDriver: CUDA driver version is insufficient", "there is no GPU"),
+        ("libcuda.so.1: cannot open shared object file", "there is no GPU"),
     ],
 )
 def test_a_broken_cupy_is_reported(monkeypatch, tmp_path, failure, note):
@@ -198,3 +200,58 @@ def test_the_printed_entry_can_be_pasted(parts, like, to_look_up, tmp_path, monk
     assert (card.name, card.sms, card.sm) == (parts.name, parts.sms, CARDS[like].sm)
     assert entry.count("LOOK UP") == to_look_up
     assert max(map(len, entry.splitlines())) <= 78
+
+
+@pytest.mark.parametrize(
+    ("gb_s", "spread", "words"),
+    [
+        (
+            [90, 100, 95, 90, 30, 25, 25, 25],
+            0.05,
+            "4x as fast, and half of that lead is gone past 8",
+        ),
+        ([90, 100, 95, 90, 30, 25, 25, 25], 3.79, "too noisy to tell"),
+        ([90, 100, 20, 30, 95, 25, 25, 25], 0.05, "too noisy to tell"),
+        ([26, 27, 25, 26, 27, 25, 25, 25], 0.05, "No clear cliff"),
+    ],
+)
+def test_a_cliff_is_named_only_if_the_timings_show_it(lecture, monkeypatch, gb_s, spread, words):
+    runs = [
+        sweeps.Run(1, 2 ** (21 + i), timing.Timing(2 ** (21 + i) / rate / 1e9, spread), 0)
+        for i, rate in enumerate(gb_s)
+    ]
+    monkeypatch.setattr(device, "find_device", Device)
+    monkeypatch.setattr(sweeps, "stream_sweep", lambda _: runs)
+    text = lecture(2, "--demo", 7, "--measure").text
+    assert words in text and "settle at 25 GB/s" in text
+    assert ("is gone past" in text) == ("is gone past" in words)
+
+
+def test_a_noisy_roof_gives_no_verdict(lecture, quick, monkeypatch):
+    monkeypatch.setattr(sweeps, "time_operation", lambda *_, **__: timing.Timing(1e-3, 3.79))
+    text = lecture(3, "--demo", 7, "--measure").text
+    assert "too noisy to tell" in text and "the ridge is at" not in text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
+def test_a_limit_on_memory_makes_the_arrays_smaller():
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (700_000 * 1024,) * 2)
+
+    one_thread = {"OPENBLAS_NUM_THREADS": "1"}  # each takes address space of its own
+    done = python(LECTURES[2], "--demo", 7, "--measure", preexec_fn=limit, env=one_thread)
+    assert (done.returncode, done.stderr) == (0, "") and "settle at" in done.stdout
+
+
+def test_when_both_compilers_fail_both_are_quoted():
+    def module(code, backend="nvrtc"):
+        raise ValueError(
+            {"nvrtc": "k.cu(3): error: no crt/mma.h", "nvcc": "Failed.\nfatal: no g++"}[backend]
+        )
+
+    compiler = SimpleNamespace(CompileException=ValueError)
+    cuda = SimpleNamespace(get_nvcc_path=lambda: "nvcc", compiler=compiler)
+    with pytest.raises(GpuMathError, match=r"NVRTC: .*no crt/mma.h; nvcc: fatal: no g\+\+"):
+        kernel.compile_kernel(SimpleNamespace(cuda=cuda, RawModule=module))

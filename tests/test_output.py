@@ -15,6 +15,7 @@ from rich.cells import cell_len
 
 import console
 from gpumath import GpuMathError
+from gpumath.models.builtin import BUILT_IN
 from gpumath.output import blocks, markdown, page, units
 
 NAME = "[bold]x[/] <script>a</script> | *b* $1 $2 & `c`"
@@ -114,8 +115,8 @@ def test_a_name_stays_text_in_every_format(lecture, extreme, number):
 
 def test_html_folds_the_answers(lecture):
     source = lecture(2, "--quiz", "--format", "html").out
-    assert source.count("<details>") == 7
-    assert "311.9 TFLOP/s" not in re.sub("<details>.*?</details>", "", source)
+    assert source.count("<details>") == 6
+    assert "42.1 ms" in source and "42.1 ms" not in re.sub("<details>.*?</details>", "", source)
 
 
 def test_figures_are_saved_and_linked(lecture, tmp_path):
@@ -129,7 +130,15 @@ def test_another_setting_does_not_overwrite_a_figure(lecture, tmp_path):
     for flags in ([], ["--dtype", "int8", "--model", "gpt2", "--context", "64"]):
         lecture(3, "--demo", 1, "--figures", ".", *flags)
     saved = {path.name for path in tmp_path.glob("*.svg")}
-    assert saved == {"a100-roof.svg", "a100-gpt-2-context64-int8-roof.svg"}
+    assert saved == {"a100-roof.svg", "a100-context64-int8-gpt-2-roof.svg"}
+
+
+def test_two_models_in_folders_of_one_name_get_two_figures(lecture, tmp_path):
+    for run in ("a", "b"):
+        (folder := tmp_path / run / "checkpoint-500").mkdir(parents=True)
+        (folder / "config.json").write_text(json.dumps(BUILT_IN["GPT-2"]))
+        lecture(3, "--demo", 1, "--figures", ".", "--model", folder)
+    assert len(list(tmp_path.glob("a100-checkpoint-500-*.svg"))) == 2
 
 
 def test_figures_never_replace_a_file_with_a_folder(lecture, tmp_path):
@@ -153,16 +162,18 @@ def test_a_plain_float_is_readable_and_a_rounded_one_is_whole(capsys):
     assert capsys.readouterr().out.split()[-4:] == ["135.9", "12,345.67", "1,234,568", "3.333e-10"]
 
 
-def test_a_page_in_a_real_browser(lecture, tmp_path):
+@pytest.mark.parametrize(("number", "pictures"), [(1, 4), (2, 5), (3, 7), (4, 5)])
+def test_a_page_on_a_phone(lecture, tmp_path, number, pictures):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
         pytest.skip("chromium is not on the PATH")
-    (tmp_path / "page.html").write_text(lecture(3, "--format", "html").out, encoding="utf-8")
+    (tmp_path / "page.html").write_text(lecture(number, "--format", "html").out, encoding="utf-8")
     (tmp_path / "phone.html").write_text("""<body><iframe src="page.html" width="375" onload="
         const page = this.contentDocument, root = page.documentElement;
         const all = selector => [...page.querySelectorAll(selector)];
         document.body.textContent = JSON.stringify({
             sideways: root.scrollWidth > root.clientWidth,
+            hidden: all('.scroll, pre, dl').filter(e => e.scrollWidth > e.clientWidth + 1).length,
             charts: all('.picture svg').filter(svg => svg.clientHeight > 50).length,
             contents: all('nav a').filter(link => page.querySelector(link.hash)).length,
         })"></iframe>""")
@@ -178,4 +189,9 @@ def test_a_page_in_a_real_browser(lecture, tmp_path):
         (tmp_path / "phone.html").as_uri(),
     ]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert json.loads(Parsed(dom).text) == {"sideways": False, "charts": 4, "contents": 7}
+    assert json.loads(Parsed(dom).text) == {
+        "sideways": False,
+        "hidden": 0,
+        "charts": pictures,
+        "contents": 7,
+    }

@@ -6,16 +6,21 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from conftest import CARDS, LECTURES, python
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 from rich.cells import cell_len
 
 from gpumath import GpuMathError
+from gpumath.measure.roofline import roof_chart
+from gpumath.measure.sweeps import Run
+from gpumath.measure.timing import Timing
 from gpumath.output import blocks, page
 from gpumath.output.chart import Axis, Chart, Line, Point
 from gpumath.output.colours import Colour
 from gpumath.output.pictures import Bar, Bars, Box, Boxes, Grid
 from gpumath.output.quantity import amount
+from gpumath.output.text import terminal
 from gpumath.output.text.terminal import in_characters
 from gpumath.output.vector import png, svg
 from gpumath.output.vector.pictures import scene_of
@@ -137,3 +142,65 @@ def test_a_missing_font_gets_one_line(tmp_path, capsys, monkeypatch):
             page.emit(blocks.Figure(Bars(name, "国产图形处理器", [Bar("显卡", 1)])))
     (note,) = capsys.readouterr().err.splitlines()
     assert "Noto Sans CJK" in note and "显卡" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize("key", ["t4", "a100", "b200", "rtx4090", "mi300x", "markup", "tiny"])
+def test_every_lecture_has_real_pictures_with_clear_labels(lecture, extreme, monkeypatch, key):
+    for number in LECTURES:
+        shown = []
+        monkeypatch.setattr(terminal, "show", shown.append)
+        lecture(number, "--card", key)
+        drawings = [block.drawing for block in shown if isinstance(block, blocks.Figure)]
+        assert len(drawings) >= 3
+        assert all(block.language for block in shown if isinstance(block, blocks.Picture))
+        for drawing in drawings:
+            assert_legible(drawing)
+
+
+def test_figures_saves_every_kind(lecture, tmp_path):
+    lecture(2, "--figures", ".")
+    names = ["card", "sm", "pyramid", "bandwidths", "cliff"]
+    saved = {f"a100-{name}.{kind}" for name in names for kind in ("svg", "png")}
+    assert {path.name for path in tmp_path.iterdir()} == saved
+
+
+def test_a_roofline_shows_its_peak_bandwidth_and_ridge(lecture, tmp_path):
+    typed = lecture(3, "--demo", 1, "--format", "json").out
+    drawn = (
+        lecture(3, "--demo", 1, "--format", "html").out.partition("<svg")[2].partition("</svg")[0]
+    )
+    for label in ["peak, 311.9 TFLOP/s", "DRAM, 2,039 GB/s", "ridge, 153 FLOP/B"]:
+        assert label in typed and label in drawn
+
+
+def test_the_labels_of_a_crowded_measured_roof():
+    """Intensities and TFLOP/s as an H200 gave them."""
+    measured = [(8, 8, 27.5), (32, 32, 123), (256, 85, 1), (128, 124, 459), (1024, 341, 66)]
+    measured += [(2048, 683, 522), (4096, 1365, 661), (8192, 2731, 664)]
+    second = Timing(1, 0)
+    runs = [Run(266e9, 4255e9, second, 0)] + [
+        Run(tera * 1e12, tera * 1e12 / x, second, 0, (m, 8192 if m < 256 else m, 1))
+        for m, x, tera in measured
+    ]
+    assert_legible(roof_chart("an H200", runs, 664e12, 4255e9, CARDS["h200"]))
+
+
+@pytest.mark.parametrize("number", LECTURES)
+@pytest.mark.parametrize(
+    ("setting", "has_colour", "has_unicode"),
+    [
+        ({}, True, True),
+        ({"NO_COLOR": "1"}, False, True),
+        ({"PYTHONIOENCODING": "cp1252"}, True, False),
+    ],
+)
+def test_on_a_terminal(number, setting, has_colour, has_unicode):
+    env = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": "", "PYTHONUTF8": "1"}
+    shown = python(LECTURES[number], env=env | setting).stdout
+    seen = re.sub(r"\x1b\[[\d;]*m", "", shown)
+    assert ("8;5;" in shown, "×" in seen, seen.isascii()) == (
+        has_colour,
+        has_unicode,
+        not has_unicode,
+    )
+    assert max(map(cell_len, seen.splitlines())) <= 80 and "What to remember" in seen

@@ -32,7 +32,7 @@ WEIGHTS, DRAM = amount(13_476_831_232, "B"), amount(2039, "GB/s")
         (amount(2, "passes") + amount(1, "pass"), "3 passes", 3),
         (amount(2050, "B") % amount(16, "B"), "2 B", 2),
         (percent(1 - amount(1, "ms") / amount(300, "ms")), "99.7%", 0.99667),
-        (percent(0.5) * DRAM, "1,019.5 GB/s", 1019.5e9),
+        (percent(0.5) * DRAM, "1,020 GB/s", 1019.5e9),
         (times(DRAM / amount(31.5, "GB/s")), "64.7×", 64.73),
         (Quantity(5, "ms", "5 ms") + amount(1, "s"), "1.005 s", 1.005),
         (np.float32(2) * amount(1, "ns"), "2 ns", 2e-9),
@@ -68,7 +68,7 @@ def test_a_formula_stops_at_what_is_known():
     memory = (WEIGHTS + amount(2, "GB")) / DRAM
     floor = larger(memory, amount(49.3, "us"))
     assert floor.formula() == "max((13.48 GB + 2 GB) / 2,039 GB/s, 49.3 µs)"
-    assert floor.formula([memory]) == "max(7.59 ms, 49.3 µs)"
+    assert floor.formula(lambda part: part is memory) == "max(7.59 ms, 49.3 µs)"
     assert ((amount(70, "W") / amount(153, "W")) ** (1 / 3)).formula() == "(70 W / 153 W)^(1/3)"
 
 
@@ -81,6 +81,7 @@ def test_python_agrees_with_any_printed_formula():
         lambda a, b: a / b if float(b) else a,
         lambda a, b: a**2,
         lambda a, b: 7 - a,
+        lambda a, b: a % b if float(b) == 3 else a,
         larger,
         smaller,
     ]
@@ -92,5 +93,5 @@ def test_python_agrees_with_any_printed_formula():
 
     for _ in range(500):
         result = tree(4)
-        source = result.formula().replace("×", "*").replace("²", "**2")
+        source = result.formula().replace("×", "*").replace("²", "**2").replace("mod", "%")
         assert math.isclose(eval(source), float(result), abs_tol=1e-9), source

@@ -80,8 +80,18 @@ def test_wrong_answers_and_their_slips(question, typed, slip):
 
 @pytest.mark.parametrize(
     ("question", "typed"),
-    [(FLOOR, "6,61"), (PEAK, "lots"), (PEAK, "312 ms"), (YES, "not sure"), (LEVEL, "not DRAM")]
-    + [(BOUND, "bound"), (PEAK, "1/0"), (PEAK, "9^9^9^9"), (PEAK, "(1"), (PEAK, "print(1)")],
+    [
+        (FLOOR, "6,61"),
+        (PEAK, "lots"),
+        (PEAK, "312 ms"),
+        (YES, "not sure"),
+        (LEVEL, "not DRAM"),
+        (BOUND, "bound"),
+        (PEAK, "1/0"),
+        (PEAK, "9^9^9^9"),
+        (PEAK, "(1"),
+        (PEAK, "print(1)"),
+    ],
 )
 def test_an_unclear_answer_is_asked_for_again(question, typed):
     with pytest.raises(GpuMathError, match="Please"):

@@ -41,7 +41,7 @@ def test_a_run_shows_the_arithmetic_and_passes_over_questions(give):
 def test_a_quiz_collects_the_questions_alone(give):
     shown = give([floor, lambda: print("noise")], "--card", "t4", "--quiz")
     assert "Q1. How long? (in ms)" in shown and not {"First.", "noise"} & set(shown.split())
-    assert shown.endswith("A1. 12.5 ms. 4 GB / 320 GB/s = 12.5 ms. Bytes over bandwidth.")
+    assert shown.endswith("A1. 12.5 ms. Work it out as 4 GB / 320 GB/s. Bytes over bandwidth.")
 
 
 def test_a_lecture_that_asks_nothing_has_no_quiz(give, capsys):

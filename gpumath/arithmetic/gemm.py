@@ -43,6 +43,9 @@ class GemmTime(Kernel):
     seconds: float  # with the launch: the estimate
     watts_wanted: float  # to hold the full clock
     power_share: float  # of its clock, that the board can afford
+    math_share: float
+    dram_share: float
+    typical_error: tuple[float, float]
     caveat: str | None  # why this lies outside what the estimate was checked against
 
 
@@ -92,6 +95,9 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         seconds=seconds,
         watts_wanted=watts_wanted,
         power_share=power_share,
+        math_share=constants.math_share,
+        dram_share=constants.dram_share,
+        typical_error=TYPICAL_ERROR,
         caveat=_caveat(card, dtype),
     )
 

@@ -1,13 +1,12 @@
-"""The levels of a card's memory: how much each holds and how fast it is read."""
+"""Release 1 only: its lectures took the levels of memory from here."""
 
 from typing import NamedTuple
 
 from gpumath.arithmetic.cards import KIB, MIB, Card
+from gpumath.published import L2_BYTES_PER_SM_CLOCK
 
 # The least a lane needs each clock: the two fp32 operands of an add.
 REGISTER_BYTES_PER_LANE = 2 * 4
-# The range of L2 read rates that RRZE-HPC's gpu-benches measured on six cards.
-L2_BYTES_PER_SM_CLOCK = (15, 39)
 
 
 class OnChip(NamedTuple):
@@ -38,8 +37,7 @@ def register_bandwidth(card: Card) -> float:
 
 
 def shared_bandwidth(card: Card) -> float | None:
-    per_clock = card.sm.shared_bytes_per_clock
-    return None if per_clock is None else per_clock * card.sms * card.clock
+    return card.shared_bandwidth
 
 
 def l2_estimate(card: Card) -> tuple[float, float]:

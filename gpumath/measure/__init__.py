@@ -1,1 +1,7 @@
-"""Timing the machine at hand, for --measure."""
+"""Timing the machine at hand, for --measure. Each function is the body of one measured demo."""
+
+from gpumath.measure.bits import same_bits
+from gpumath.measure.cliff import bandwidth_cliff
+from gpumath.measure.roofline import roof
+
+__all__ = ["bandwidth_cliff", "roof", "same_bits"]

@@ -46,11 +46,11 @@ class Device:
         self.note = note  # why no GPU is being measured
 
     def free_bytes(self) -> int:
-        meminfo = Path("/proc/meminfo")
-        found = (
-            re.search(r"MemAvailable: *(\d+)", meminfo.read_text()) if meminfo.exists() else None
-        )
-        return int(found[1]) * 1024 if found else ASSUMED_FREE_BYTES
+        """What the system has free, or what `ulimit -v` leaves this process if that is less."""
+        free = _from_proc("meminfo", "MemAvailable:", 1024) or ASSUMED_FREE_BYTES
+        if limit := _from_proc("self/limits", "Max address space", 1):
+            return min(free, limit - (_from_proc("self/status", "VmSize:", 1024) or 0))
+        return free
 
     def budget_bytes(self) -> int:
         return min(self.free_bytes() // 4, GIB)
@@ -67,6 +67,12 @@ class Device:
                 operation()
 
         return loop
+
+
+def _from_proc(file: str, label: str, unit: int) -> int | None:
+    path = Path("/proc", file)
+    found = re.search(rf"{label}\s*(\d+)", path.read_text()) if path.exists() else None
+    return int(found[1]) * unit if found else None
 
 
 class Gpu(Device):
@@ -144,6 +150,8 @@ def find_device() -> Device:
     except Exception as problem:  # a broken CUDA installation fails in any number of ways
         if "cudaErrorNoDevice" in str(problem):
             return Device("CuPy finds no NVIDIA GPU")
+        if re.search(r"cudaErrorInsufficientDriver|libcuda\.so|nvcuda\.dll", str(problem)):
+            return Device("there is no GPU, or its NVIDIA driver is missing or too old for CuPy")
         reason = next((line for line in str(problem).splitlines() if line.strip("= ")), "")
         return Device(
             f"CuPy is installed but does not work ({type(problem).__name__}: {reason[:160]})"

@@ -1,32 +1,37 @@
 """Running the package's WMMA kernel on a GPU."""
 
-from importlib.resources import files
+import re
 from typing import Any
 
 from numpy.typing import NDArray
 
 from gpumath.errors import GpuMathError
+from gpumath.wmma import KERNEL
 
 TILE, WARP = 16, 32
 
 
 def kernel_source() -> str:
-    return files("gpumath").joinpath("wmma_gemm.cu").read_text(encoding="utf-8")
+    """Release 1 only."""
+    return KERNEL
 
 
 def compile_kernel(cupy: Any) -> Any:
     """With NVRTC, or else nvcc: pip's CUDA wheels have mma.h but not the crt/mma.h it needs."""
-    options: list[dict[str, Any]] = [{}]
+    compilers: dict[str, dict[str, Any]] = {"NVRTC": {}}
     if cupy.cuda.get_nvcc_path():
-        options.append({"backend": "nvcc"})
-    for option in options:
+        compilers["nvcc"] = {"backend": "nvcc"}
+    reasons = []
+    for compiler, options in compilers.items():
         try:
-            return cupy.RawModule(code=kernel_source(), **option).get_function("wmma_gemm")
-        except cupy.cuda.compiler.CompileException as problem:
-            reason = str(problem).strip().splitlines()[0].split(": ", 1)[-1]
+            return cupy.RawModule(code=KERNEL, **options).get_function("wmma_gemm")
+        except (cupy.cuda.compiler.CompileException, OSError) as problem:
+            lines = str(problem).strip().splitlines() or [type(problem).__name__]
+            cause = next((line for line in lines if re.search("error|fatal", line)), lines[0])
+            reasons.append(f"{compiler}: {cause.strip()[-160:]}")
     raise GpuMathError(
-        f"CuPy could not compile the kernel ({reason}). It needs the CUDA toolkit's headers; "
-        "with CUDA 13 from pip, install nvidia-cuda-crt."
+        f"CuPy could not compile the kernel ({'; '.join(reasons)}). It needs the CUDA toolkit's "
+        "headers; with CUDA 13 from pip, install nvidia-cuda-crt."
     )
 
 

@@ -1,6 +1,5 @@
 """The two experiments: streaming through an array, and multiplying matrices."""
 
-import statistics
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
@@ -50,7 +49,10 @@ class Run:
 
 def random_array(xp: Any, elements: int, dtype: str) -> Any:
     """Random numbers, as zeros draw less power and run faster. Filled in pieces to save memory."""
-    array, generator = xp.empty(elements, dtype), xp.random.default_rng(0)
+    try:
+        array, generator = xp.empty(elements, dtype), xp.random.default_rng(0)
+    except MemoryError:  # which CuPy's own error is too
+        raise GpuMathError("there is too little free memory to measure; free some") from None
     piece = generator.standard_normal(min(elements, RANDOM_ELEMENTS), dtype="float32")
     for start in range(0, elements, len(piece)):
         array[start : start + len(piece)] = piece[: elements - start]
@@ -91,8 +93,10 @@ def stream_sweep(device: Device, only_largest: bool = False) -> list[Run]:
     return runs
 
 
-def settled_bandwidth(runs: list[Run]) -> float:
-    return statistics.median(run.bandwidth for run in runs[-SETTLED_SIZES:])
+def settled_run(runs: list[Run]) -> Run:
+    """The middle one of the largest few."""
+    largest = sorted(runs[-SETTLED_SIZES:], key=lambda run: run.bandwidth)
+    return largest[len(largest) // 2]
 
 
 def gemm_shapes(largest: int, element_bytes: int, budget_bytes: int) -> list[Shape]:

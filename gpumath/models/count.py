@@ -71,6 +71,7 @@ def count_model(name: str, values: Mapping[str, Any]) -> Model:
         layer_matrix_params=matrices,
         expert_params=expert_matrices + expert_biases,
         expert_matrix_params=expert_matrices,
+        expert_layers=expert_layers,
         experts=experts,
         experts_per_token=experts_per_token,
         windows=windows(config, family, layers),

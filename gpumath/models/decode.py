@@ -77,9 +77,29 @@ class Prefill(Kernel):
     attention_flops: float  # part of .flops
 
 
+def prefill(
+    card: Card,
+    model: Model,
+    tokens: int,
+    weight_bits: float = 16,
+    kv_bits: float = 16,
+    dtype: str = "fp16",
+) -> Prefill:
+    """The least time to read one prompt in one pass. Only its last token is scored for the next."""
+    check_count("tokens", tokens)
+    last = decode_step(card, model, 1, tokens, weight_bits, kv_bits, dtype)  # checks the rest
+    tokens = int(tokens)
+    pairs = sum(seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens))
+    in_layers = model.params_read_per_token - model.output_params
+    attention = pairs * model.prefill_flops_per_pair
+    flops = 2 * (tokens * in_layers + model.output_params) + attention
+    weights_read = model.params_read(tokens) * float(weight_bits) / 8
+    return Prefill(flops, weights_read + last.kv_bytes, last.peak, last.bandwidth, attention)
+
+
 @dataclass(frozen=True)
 class Serving:
-    """One model on one card with its settings fixed, so that only the batch varies."""
+    """Release 1 only: its lecture 3 took a card, a model and their settings in one."""
 
     card: Card
     model: Model
@@ -104,17 +124,4 @@ class Serving:
         return fitting if fitting < len(batches) else None
 
     def prefill(self, tokens: int) -> Prefill:
-        """One prompt read in one pass. Only its last token needs scores for the next."""
-        model = self.model
-        pairs = sum(
-            seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens)
-        )
-        in_layers = model.params_read_per_token - model.output_params
-        attention = pairs * model.prefill_flops_per_pair
-        flops = 2 * (tokens * in_layers + model.output_params) + attention
-        weights_read = model.params_read(tokens) * self.weight_bits / 8
-        cache_written = model.kv_elements(tokens) * self.kv_bits / 8
-        peak = self.card.peak_flops(self.dtype)
-        return Prefill(
-            flops, weights_read + cache_written, peak, self.card.dram_bandwidth, attention
-        )
+        return prefill(self.card, self.model, tokens, self.weight_bits, self.kv_bits, self.dtype)

@@ -23,6 +23,7 @@ class Model:
     layer_matrix_params: int  # what quantisers pack, routed experts apart
     expert_params: int  # all routed experts
     expert_matrix_params: int  # the same without their biases
+    expert_layers: int
     experts: int  # per layer; 1 for a dense model
     experts_per_token: int
     windows: tuple[int | None, ...]  # per layer, the most tokens that it attends to
@@ -32,6 +33,10 @@ class Model:
     prefill_flops_per_pair: int
     max_positions: int | None
     quantization: Quantization | None
+
+    @property
+    def layers(self) -> int:
+        return len(self.windows)
 
     @property
     def active_params(self) -> int:

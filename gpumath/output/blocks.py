@@ -38,7 +38,7 @@ class Table(NamedTuple):
 
     def is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]
-        return 2 * sum(map(is_number, cells)) >= max(1, sum(cell != "" for cell in cells))
+        return 2 * sum(map(is_number, cells)) >= max(1, sum(str(cell) != "" for cell in cells))
 
 
 class Working(NamedTuple):

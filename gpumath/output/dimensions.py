@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import cache
 
-from gpumath.output.words import SUPERSCRIPTS, digits, is_short
+from gpumath.output.words import SUPERSCRIPTS, digits, every_digit, is_short
 
 Powers = frozenset[tuple[str, int]]  # GB/s has {("B", 1), ("s", -1)}
 
@@ -84,10 +84,12 @@ def best_prefix(x: float, unit: str, binary: bool) -> str:
     return (fitting[-1] if fitting else next(iter(scales))) if x else ""
 
 
-def figure(x: float, unit: str) -> str:
+def figure(x: float, unit: str, significant: int | None = None) -> str:
     """Three digits as a rule, and more where that makes it exact, or where datasheets do."""
-    if is_short(x, 5):
-        return digits(x, 5)
+    if significant:
+        return every_digit(x) if significant >= 17 else digits(x, significant)
+    if is_short(x, 4):
+        return digits(x, 4)
     is_headline = (unit in ("TFLOP/s", "FLOP/B") and x >= 100) or (
         unit in ("GB", "GiB") and 10 <= x < 100
     )

@@ -1,4 +1,4 @@
-"""Boxes, grids and pyramids in plain characters."""
+"""Release 1 only: its lectures drew their pictures in characters, with these."""
 
 from itertools import zip_longest
 

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from gpumath.output.dimensions import (
     unit_name,
 )
 
-BINDING = {"+": 1, "-": 1, "×": 2, "/": 2, "mod": 2, "^": 3}
+BINDING = {"+": 1, "-": 1, "×": 2, "/": 2, "mod": 0.5, "^": 3}
 
 
 class Made(NamedTuple):
@@ -51,24 +51,27 @@ class Quantity:
     def powers(self) -> Powers:
         return read_unit(self.unit)[1]
 
-    def to(self, unit: str) -> "Quantity":
+    def to(self, unit: str = "", digits: int | None = None) -> "Quantity":
         """The same quantity, shown in this unit."""
-        other = amount(1, unit)
-        self._alike("convert", other)
-        return replace(self, text=f"{figure(float(self) / float(other), unit)} {unit}")
+        one = self._alike("convert", amount(1, unit))
+        return replace(
+            self, text=f"{figure(float(self) / float(one), unit, digits)} {unit}".strip()
+        )
 
-    def formula(self, known: Sequence["Quantity"] = ()) -> str:
+    def formula(self, known: Callable[["Quantity"], bool] = lambda _: False) -> str:
         """The arithmetic that made this, as far back as the quantities already known."""
         if self.made is None:
             return self.text
         operation, operands = self.made
 
         def written(place: int, operand: Quantity) -> str:
-            if operand.made is None or any(operand is each for each in known):
+            if operand.made is None or known(operand):
                 is_raised = operation == "^" and not operand.text[-1].isdigit()
                 return f"({operand})" if is_raised else operand.text
             inner, outer = BINDING.get(operand.made.operation, 4), BINDING.get(operation, 0)
-            is_loose = inner < outer or (inner == outer and (place or operation == "^"))
+            keeps_order = operation in ("+", "×") or (place == 0 and operation in ("-", "/"))
+            is_loose = inner < outer or (inner == outer and not keeps_order)
+            is_loose |= operation == "mod" and (place > 0 or inner < 2)
             return f"({operand.formula(known)})" if is_loose else operand.formula(known)
 
         parts = [written(*each) for each in enumerate(operands)]
@@ -198,12 +201,7 @@ def _shown(
     unit = unit_name(powers)
     prefix = best_prefix(x, unit, binary)
     scaled = x / PREFIXES[prefix]
-    if significant is None:
-        number = figure(scaled, prefix + unit)
-    else:
-        number = (
-            words.every_digit(scaled) if significant >= 17 else words.digits(scaled, significant)
-        )
+    number = figure(scaled, prefix + unit, significant)
     text = f"{number} {prefix}{unit_name(powers, plural=number != '1')}".strip()
     if prefix == "p" and unit.startswith("J"):  # JSON gives small energies in pJ, as papers do
         return Quantity(float(f"{scaled:.15g}"), prefix + unit, text)

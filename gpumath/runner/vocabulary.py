@@ -59,13 +59,14 @@ def say(text: str) -> None:
 
 def show(steps: Mapping[str, Number] | None = None, /, **named: Number) -> None:
     """Each quantity, with the arithmetic that made it. One shown already stands for its result."""
-    known = _running[-1].shown if _running else []
+    shown = _running[-1].shown if _running else []
     spaced = {name.replace("_", " "): step for name, step in named.items()}
     rows = []
     for name, step in {**(steps or {}), **spaced}.items():
         quantity = as_quantity(step)
-        rows.append((name, quantity.formula(known) if quantity.made else "", quantity))
-        known.append(quantity)
+        formula = quantity.formula(lambda part: any(part is each for each in shown))
+        rows.append((name, formula if quantity.made else "", quantity))
+        shown.append(quantity)
     emit(blocks.Working(rows), typeset=True)
 
 
@@ -114,7 +115,8 @@ def ask(
         raise GpuMathError(f"the answer {answer!r} must be one of the question's choices")
     if not isinstance(answer, bool | str):
         answer = as_quantity(answer)
-        why = f"{answer.formula()} = {answer}. {why}".strip() if answer.made else why
+        formula = answer.formula(lambda part: bool(part.unit) and f" {part}" in question)
+        why = f"Work it out as {formula}. {why}".strip() if answer.made else why
     if _running:
         _running[-1].questions.append(
             Question(question, answer, why, slips or {}, choices, tolerance)

@@ -3,6 +3,9 @@
 The 32 lanes form 8 groups of 4. A lane's elements fill its 32-bit registers in order.
 """
 
+from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.formats import format_named
+
 LANES = 32
 Place = tuple[int, int]  # row, column
 
@@ -33,3 +36,19 @@ def c_elements(lane: int) -> list[Place]:
     """This lane's part of the accumulator, which is 16 x 8."""
     group, member = divmod(lane, 4)
     return [(group + 8 * half, 2 * member + slot) for half in (0, 1) for slot in (0, 1)]
+
+
+def lane_maps(card: Card, fmt: str = "fp16") -> dict[str, list[list[int]]] | None:
+    """A, B and C, with each element's lane in its place; None if the card's mma_k has no shape."""
+    check_card(card)
+    inputs = format_named(fmt)
+    if (k := card.sm.mma_k.get(inputs.family)) is None:
+        return None
+    maps = {"A": (16, k), "B": (k, 8), "C": (16, 8)}
+    owners = {name: [[0] * columns for _ in range(rows)] for name, (rows, columns) in maps.items()}
+    for lane in range(LANES):
+        a, b = (elements(lane, k, inputs.storage_bits) for elements in (a_elements, b_elements))
+        for name, places in zip("ABC", (a, b, c_elements(lane)), strict=True):
+            for row, column in places:
+                owners[name][row][column] = lane
+    return owners

@@ -1,10 +1,12 @@
 """The emulator as users call it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from gpumath.arithmetic.cards import Card
 from gpumath.errors import GpuMathError
 from gpumath.names import squash
+from gpumath.tensorcore import scalar
 from gpumath.tensorcore.unit import check_emulated, float_unit
 
 if TYPE_CHECKING:
@@ -32,3 +34,14 @@ def tensor_matmul(
     if accumulate is not None and not squash(str(accumulate)).endswith("int32"):
         raise GpuMathError(f"int8 accumulates in int32, not {accumulate}")
     return arrays.matmul(None, a, b, c)
+
+
+def trace_dot(
+    card: Card, a: Sequence[float], b: Sequence[float], c: float = 0, fmt: str = "fp16"
+) -> scalar.Trace:
+    """One step of the card's adder on c + a . b, into fp32, with each of its stages."""
+    unit = float_unit(card, fmt)
+    if not len(a) == len(b) <= unit.adder.block:
+        raise GpuMathError(f"one step takes a and b of one length, up to {unit.adder.block}")
+    a, b = ([scalar.convert(float(x), unit.inputs) for x in side] for side in (a, b))
+    return scalar.add_block(unit, a, b, unit.output.nearest(float(c)))

@@ -47,7 +47,7 @@ def draw(chart: Chart, fine: bool) -> tuple[list[Text], list[Text]]:
             column += 1
         cells[column, row] = letter(index), "bold"
         width = max(width, column)
-        key.append(Text.assemble((letter(index), "bold"), f" {text_of(point.label)}"))
+        key.append(Text.assemble((letter(index), "bold"), f": {text_of(point.label)}"))
 
     for line, mark, path in zip(chart.lines, marks, paths, strict=True):
         label, style = text_of(line.label), line.colour.style

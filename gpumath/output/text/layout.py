@@ -9,12 +9,18 @@ from gpumath.output.blocks import Table, is_number, text_of
 GAP = 2
 LONGEST_WHOLE_WORD = 24  # in a table; anything longer that is not a number may be folded
 GLUE = "\uf8f0"  # stands for a space until the lines are broken; rich breaks at a no-break space
-_BEFORE_A_UNIT = re.compile(r"((?<![\w.])\d[\d,]*(?:\.\d+)?) (?=[a-zA-Zµ][\w/]{0,9}\b)(?!x |mod )")
+_UNIT = r"(?!is|as|has|was)[a-zA-Zµ]{0,6}(?:B|FLOP|FMA|s|J|W|Hz|nm)\b"
+_BEFORE_A_UNIT = re.compile(rf"(?<![\w.])\d[\d,]*(?:\.\d+)? (?={_UNIT})")
+_SHAPE = re.compile(r"(?<![\w.,])(?:[\d,]{1,5}|[A-Z]) [x×] (?:[\d,]{1,5}|[A-Z])(?![\w.])")
 
 
 def glued(cell: object) -> str:
     text = text_of(cell)
-    return text.replace(" ", GLUE) if is_number(cell) else _BEFORE_A_UNIT.sub(rf"\1{GLUE}", text)
+    if is_number(cell):
+        return text.replace(" ", GLUE)
+    for together in (_SHAPE, _BEFORE_A_UNIT):
+        text = together.sub(lambda found: found[0].replace(" ", GLUE), text)
+    return text
 
 
 def least_width(cell: object) -> int:
