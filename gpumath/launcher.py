@@ -7,33 +7,49 @@ from pathlib import Path
 from gpumath.errors import GpuMathError, command_line
 from gpumath.names import squash, unknown
 from gpumath.places import LECTURES, SPECS, course_folder, load_specs, specs_origin
-from gpumath.stream import prepare_stdout
+from gpumath.stream import prepare_stdout, write
+from gpumath.version import VERSION
 
 __all__ = ["load_specs", "main", "specs_origin"]  # release 1's console.py takes two from here
 
 USES_CONSOLE = re.compile(rb"(?<!\.)\bconsole import|import console\b")
 USAGE = """
-gpumath 3 --card h100   run a lecture, by its number or a word of its name
-gpumath 3 --help        its flags
-gpumath init DIR        copy out the lectures and hw_specs.py, to edit them"""
+gpumath 3 --card h100       run a lecture, by its number or a word of its name
+gpumath 3 --help            its flags
+gpumath init DIR            copy out the lectures and hw_specs.py, to edit them
+gpumath init DIR --update   also replace older copies that you have not edited
+gpumath --version"""
 
 
 def lectures() -> list[Path]:
-    """The current folder's lectures, and the bundled ones that they do not replace."""
+    """This folder's lectures and the bundled ones. Of two with one number, the first runs."""
     # A folder of numbered scripts is a course only if it has a table, or they use console.
     has_table = Path(SPECS).is_file()
     own = [p for p in Path.cwd().glob(LECTURES) if has_table or USES_CONSOLE.search(p.read_bytes())]
-    by_name = {path.name: path for path in [*course_folder().glob(LECTURES), *own]}
-    return sorted(by_name.values(), key=lambda p: (p.name[:2], p.parent != Path.cwd(), p.name))
+    bundled = list(course_folder().glob(LECTURES))
+
+    def rank(path: Path) -> int:
+        """A user's own lecture keeps its number. A stray copy of ours comes after the original."""
+        if path not in own:
+            return 3
+        originals = [each for each in bundled if path.stem.startswith(each.stem)]
+        return 0 if not originals else 1 if originals[0].name == path.name else 2
+
+    by_name = {path.name: path for path in [*bundled, *own]}
+    return sorted(by_name.values(), key=lambda path: (path.name[:2], rank(path), path.name))
 
 
 def find_lecture(typed: str) -> Path:
-    found = lectures()
-    wanted = squash(typed.removesuffix(".py"))
-    if wanted.isdecimal():
-        matches = [path for path in found if int(path.name[:2]) == int(wanted)][:1]
+    found, stem = lectures(), typed.removesuffix(".py")
+    if (wanted := squash(stem)).isdecimal():
+        matches = [path for path in found if int(path.name[:2]) == int(wanted)]
+        if len(matches) > 1:
+            note = f'running {matches[0].name}; for the other, type: gpumath "{matches[1].stem}"'
+            print(f"note: two lectures have that number, so {note}", file=sys.stderr)
+        matches = matches[:1]
     else:
-        matches = [path for path in found if wanted and wanted in squash(path.stem)]
+        matches = [path for path in found if path.stem == stem]
+        matches = matches or [path for path in found if wanted and wanted in squash(path.stem)]
     if len(matches) > 1:
         raise GpuMathError(f"{typed!r} could be {' or '.join(path.stem for path in matches)}")
     if not matches:
@@ -41,21 +57,13 @@ def find_lecture(typed: str) -> Path:
     return matches[0]
 
 
-def init(folder: Path) -> None:
-    """Copy out the editable scripts, overwriting nothing."""
-    course, report = course_folder(), []
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for script in [*sorted(course.glob(LECTURES)), course / "console.py", course / SPECS]:
-            target = folder / script.name
-            if target.exists() or target.is_symlink():
-                report.append(f"kept   {target} (already there)")
-            else:
-                target.write_bytes(script.read_bytes())
-                report.append(f"wrote  {target}")
-    except OSError as problem:
-        raise GpuMathError(f"cannot write into {folder}: {problem.strerror}") from None
-    print(*report, f"\nEdit {SPECS} there, and run `gpumath 2` in that folder.", sep="\n")
+def run_init(arguments: list[str]) -> None:
+    from gpumath.copies import init
+
+    folders = [each for each in arguments if each != "--update"]
+    if len(folders) > 1 or any(each.startswith("-") for each in folders):
+        raise GpuMathError("init takes one folder and one flag: gpumath init DIR --update")
+    write("\n".join(init(Path(*folders).expanduser(), "--update" in arguments)) + "\n")
 
 
 def run_lecture(script: Path, flags: list[str]) -> None:
@@ -75,14 +83,12 @@ def main() -> None:
             case [] | ["-h" | "--help"]:
                 for path in lectures():
                     here = "  (in this folder)" if path.parent == Path.cwd() else ""
-                    print(f"{int(path.name[:2])}  {path.stem[3:].replace('_', ' ')}{here}")
-                print(USAGE)
-            case ["init"]:
-                init(Path())
-            case ["init", folder] if not folder.startswith("-"):
-                init(Path(folder).expanduser())
-            case ["init", *_]:
-                raise GpuMathError("init takes one folder and no flags: gpumath init DIR")
+                    write(f"{int(path.name[:2])}  {path.stem[3:].replace('_', ' ')}{here}\n")
+                write(f"{USAGE}\n")
+            case ["--version" | "-V"]:
+                write(f"gpumath {VERSION}\n")
+            case ["init", *arguments]:
+                run_init(arguments)
             case ["--list-cards", *_] as flags:
                 run_lecture(next(course_folder().glob("02_*.py")), flags)
             case [flag, *_] if flag.startswith("-"):

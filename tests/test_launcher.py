@@ -1,5 +1,8 @@
 """The gpumath command, from a checkout, a wheel and a git URL."""
 
+import ast
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +12,9 @@ import venv
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, python, write_specs
+from conftest import LECTURES, MINE, ROOT, python, write_specs
+
+from gpumath import copies
 
 
 def gpumath(*arguments, cwd):
@@ -46,6 +51,86 @@ def test_init_overwrites_nothing(tmp_path):
     assert (tmp_path / "hw_specs.py").read_text() == "mine"
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("*.py")}
     assert gpumath("init", tmp_path / "hw_specs.py", cwd=ROOT).returncode == 2
+
+
+def verbs(report):
+    return {Path(line.split()[1]).name[:2]: line.split()[0] for line in report.splitlines()[:6]}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_update_replaces_only_what_nobody_edited(release_1):
+    for name, more in [("hw_specs.py", MINE), ("03_roofline.py", "# mine\n"), ("05_mine.py", "#")]:
+        with (release_1 / name).open("a") as file:
+            file.write(more)
+    saved_on_windows = release_1 / "02_gpu_anatomy.py"
+    saved_on_windows.write_text(saved_on_windows.read_text(), "utf-8-sig", newline="\r\n")
+    (release_1 / "01_energy_and_scaling.py").unlink()
+    before = contents(release_1)
+
+    report = gpumath("init", cwd=release_1).stdout
+    older = dict.fromkeys(["co", "02", "04"], "older")
+    assert verbs(report) == {"hw": "kept", "03": "kept", "01": "skipped", **older}
+    assert "--update" in report and contents(release_1) == before
+
+    report = gpumath("init", "--update", cwd=release_1).stdout
+    updated = dict.fromkeys(older, "updated")
+    assert verbs(report) == {"hw": "kept", "03": "kept", "01": "wrote", **updated}
+    for name, source in contents(release_1).items():
+        is_edited = name[:2] in ("hw", "03", "05")
+        assert source == (before[name] if is_edited else (ROOT / name).read_bytes())
+    for number in "1234":  # the edited lecture is release 1's, on today's console.py
+        assert "What to remember" in gpumath(number, "--card", "mine", cwd=release_1).stdout
+        assert "Answer key" in gpumath(number, "--card", "mine", "--quiz", cwd=release_1).stdout
+    assert set(verbs(gpumath("init", ".", "--update", cwd=release_1).stdout).values()) == {"kept"}
+
+
+def test_update_never_parts_a_lecture_from_its_console(release_1):
+    with (release_1 / "console.py").open("a") as file:
+        file.write("# mine\n")
+    assert "needs the new console.py" in gpumath("init", "--update", cwd=release_1).stdout
+    assert "What to remember" in gpumath("2", cwd=release_1).stdout
+
+
+def test_a_later_release_will_know_todays_copies():
+    known = copies.FINGERPRINTS.read_text().splitlines()
+    for path in copies.scripts():
+        if path.name != "hw_specs.py" or os.environ.get("CI"):  # elsewhere, a user may edit it
+            assert copies.fingerprint(path.name, path.read_bytes()) in known, "run transcripts.py"
+
+
+def test_the_version(tmp_path):
+    assert re.fullmatch(r"gpumath \d+\.\d+\.\d+\n", gpumath("--version", cwd=tmp_path).stdout)
+
+
+def test_a_stray_copy_never_wins_in_silence(tmp_path):
+    (tmp_path / "03_roofline (1).py").write_text("import console\nprint('stray')")
+    done = gpumath("3", cwd=tmp_path)
+    assert "running 03_roofline (1).py" in done.stderr and '"03_roofline"' in done.stderr
+    assert "Lecture 3" in gpumath("03_roofline", "--list", cwd=tmp_path).stdout
+    gpumath("init", cwd=tmp_path)
+    done = gpumath("3", "--list", cwd=tmp_path)
+    assert "Lecture 3" in done.stdout and '"03_roofline (1)"' in done.stderr
+    assert gpumath("03_roofline (1)", cwd=tmp_path).stdout == "stray\n"
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_a_first_run_with_nothing_installed_gets_one_line(number):
+    done = python("-S", "-E", LECTURES[number])  # without site-packages
+    (line,) = done.stderr.splitlines()
+    assert "pip install -e" in line and done.stdout == ""
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_an_old_python_gets_one_line(number):
+    for script in (LECTURES[number], ROOT / "console.py"):
+        ast.parse(script.read_bytes(), feature_version=(3, 8))
+    pretend = "import sys, runpy; sys.version_info = (3, 9, 0)"
+    done = python("-c", f"{pretend}; runpy.run_path({str(LECTURES[number])!r})")
+    (line,) = done.stderr.splitlines()
+    assert "Python 3.11" in line
 
 
 def test_the_current_folder_comes_first(tmp_path):

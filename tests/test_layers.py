@@ -7,13 +7,13 @@ from conftest import ROOT
 
 # A part may import from the lines above its own, and from no other part of its own line.
 LAYERS = [
-    "stream published",
+    "stream published version",
     "errors",
     "checks names",
     "arithmetic output",
     "models tensorcore specs",
     "wmma places",
-    "runner",
+    "runner copies",
     "measure",
     "launcher __init__",
     "__main__",

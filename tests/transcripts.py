@@ -1,9 +1,14 @@
-"""What each lecture and quiz prints. `python tests/transcripts.py` writes the files afresh."""
+"""What each lecture and quiz prints. `python tests/transcripts.py` writes the files afresh.
+
+It also records the scripts' fingerprints, by which `init --update` knows an unedited copy.
+"""
 
 import tempfile
 from pathlib import Path
 
 from conftest import LECTURES, python, write_specs
+
+from gpumath import copies
 
 FOLDER = Path(__file__).with_name("transcripts")
 SETTINGS = [(number, "a100", []) for number in LECTURES]
@@ -23,6 +28,9 @@ def refresh():
         for name, (number, *flags) in RUNS.items():
             shown = python(LECTURES[number], *flags, cwd=folder, check=True).stdout
             (FOLDER / name).write_text(shown, "ascii", newline="\n")
+    known = copies.FINGERPRINTS.read_text("ascii").splitlines()
+    known += [copies.fingerprint(path.name, path.read_bytes()) for path in copies.scripts()]
+    copies.FINGERPRINTS.write_text("\n".join(dict.fromkeys(known)) + "\n", "ascii", newline="\n")
 
 
 if __name__ == "__main__":
