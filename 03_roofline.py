@@ -237,8 +237,8 @@ def three_slopes(card: Card, dtype: str) -> None:
     naive = limits(slopes, dtype, "lanes", units["lanes"], (1, 1), (16, 16))
     best = max(reversed(units), key=lambda unit: units[unit])
     tiled = limits(slopes, dtype, best, units[best], (64, 64), (256, 128))
-    marks = {"the naive kernel": naive[1:], "the tiled kernel": tiled[1:]}
-    title = f"One GEMM on the {card.name}, each kernel at its lowest limit"
+    marks = {"naive": naive[1:], "tiled": tiled[1:]}
+    title = f"Each kernel at its lowest limit, on the {card.name}"
     draw(roofline("slopes", title, slopes, units, marks))
 
     if (gain := times(tiled[2] / naive[2])) > 1.02:

@@ -88,7 +88,7 @@ def _name(
     cells: Cells, label: str, style: str, path: list[tuple[int, int]], width: int, height: int
 ) -> bool:
     """Write a line's name against it, if there is a place that touches nothing else."""
-    own, size = set(path), len(label)
+    own, size = {spot for spot in path if cells[spot][1] == style}, len(label)
     if Text(label).cell_len != size:
         return False
     for index in sorted(range(len(path)), key=lambda index: abs(index - len(path) * 0.6)):
@@ -100,7 +100,7 @@ def _name(
             (x - size // 2, y - 1),
         ]:
             span = [(column, row) for column in range(left - 1, left + size + 1)]
-            around = {(left - 2, row), (left + size + 1, row)}
+            around = {(left - 2, row), (left + size + 1, row), (x, y)}
             inside = left > 0 and left + size <= width + 1 and 0 <= row <= height
             if inside and not cells.keys() & {*span, *(around - own)}:
                 cells |= {

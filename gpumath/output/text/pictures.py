@@ -14,7 +14,7 @@ from gpumath.output.colours import Colour
 from gpumath.output.pictures import LOG_NOTE, MOST_MARKS, Bar, Bars, Box, Grid, Square, is_hollow
 
 Drawn = tuple[list[RenderableType], list[Text]]  # the picture, and its key
-SHADES, PLAIN_SHADES = "█▒▓░", "#.+=o%"  # one for each part of a stacked bar
+SHADES, PLAIN_SHADES = "█▒▓▆", "#.+=o%"  # one for each part of a stacked bar
 EIGHTHS = " ▏▎▍▌▋▊▉"
 WIDEST_LABEL = 30
 
@@ -75,7 +75,9 @@ def grid(picture: Grid, width: int, fine: bool) -> Drawn:
     labels, notes = ([*map(text_of, side)] for side in (picture.labels, picture.notes))
     left, right = (max(map(cell_len, side), default=-2) + 2 for side in (labels, notes))
     size = max(1, *[cell_len(text_of(text)) for text, _ in picture.squares])
-    gap = " " if left + picture.columns * (size + 1) + right <= width else ""
+    if size == 1 and left + picture.columns * 3 + right <= width:
+        size = 3  # which is about square
+    gap = " " if size != 3 and left + picture.columns * (size + 1) + right <= width else ""
 
     heading = ""
     for column, text in sorted(picture.headings.items()):

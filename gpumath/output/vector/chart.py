@@ -1,5 +1,6 @@
 """A line chart as a scene."""
 
+import math
 from itertools import pairwise
 
 from gpumath.output.blocks import text_of
@@ -18,7 +19,8 @@ from gpumath.output.vector.scene import (
     text_width,
 )
 
-HEIGHT, HEADROOM = 250, 20
+HEIGHT, HEADROOM = 270, 20
+CROWDED = 30  # pixels between points
 
 
 def draw_chart(scene: Scene, chart: Chart) -> None:
@@ -66,16 +68,17 @@ def _name_everything(
 ) -> None:
     """On the chart where there is room, and in a key under it where there is not."""
     key = []
+    # Rightmost first, as the edge leaves it the least room.
+    for index in sorted(range(len(spots)), key=lambda index: -spots[index][0]):
+        name, spot = text_of(chart.points[index].label), spots[index]
+        crowded = sum(math.dist(spot, other) < CROWDED for other in spots) > 1
+        shapes = space.name_point(name, [spot], crowded=crowded)
+        scene.shapes += shapes or space.name_point(letter(index), [spot])
+        key += [(f"{letter(index)}: {name}", Rectangle(0, 0, 0, 0, Colour.PLAIN))] * (not shapes)
     for line, path in zip(chart.lines, paths, strict=True):
         shapes = space.name_line(text_of(line.label), path, line.colour)
         scene.shapes += shapes
         key += [(line.label, Rectangle(0, 0, 0, 0, line.colour))] * (not shapes)
-    # Rightmost first, as the edge leaves it the least room.
-    for index in sorted(range(len(spots)), key=lambda index: -spots[index][0]):
-        name = text_of(chart.points[index].label)
-        shapes = space.name_point(name, [spots[index]])
-        scene.shapes += shapes or space.name_point(letter(index), [spots[index]])
-        key += [(f"{letter(index)}: {name}", Rectangle(0, 0, 0, 0, Colour.PLAIN))] * (not shapes)
     scene.key(key)
 
 

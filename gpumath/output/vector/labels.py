@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 
 from gpumath.output.chart import XY
 from gpumath.output.colours import Colour
@@ -12,6 +12,7 @@ CELL = 3  # pixels on a side
 GAPS = (8, 13, 22, 34, 50, 70, 95)  # from a label to what it names, nearest first
 NEEDS_LEADER = 13
 ANGLES = (270, 90, 0, 180, 45, 225, 135, 315, 20, 70, 110, 160, 200, 250, 290, 340)
+PARTS = (0.6, 0.7, 0.5, 0.8, 0.4, 0.9, 0.3, 0.2)  # of the way along a line
 HALF_HEIGHT = 6
 
 Cells = set[tuple[int, int]]
@@ -50,26 +51,27 @@ class Space:
     def name_line(self, text: str, path: list[XY], colour: Colour) -> list[Shape]:
         """Along a straight stretch if one is long enough, or else beside some part of it."""
         needed = text_width(text, SMALL_FONT) * 0.8
-        for (x0, y0), (x1, y1) in sorted(
-            map(sorted, pairwise(path)), key=lambda ends: -math.dist(*ends)
-        ):
+        stretches = [ends for ends in map(sorted, pairwise(path)) if math.dist(*ends) > needed]
+        # First try with a second line's room beyond it, so that no other line seems to own it.
+        for room, ((x0, y0), (x1, y1)), side, part in product((11, 0), stretches, (1, -1), PARTS):
             angle = math.atan2(y1 - y0, x1 - x0)
-            for side in (11, -11) if math.dist((x0, y0), (x1, y1)) > needed else ():
-                for part in (0.6, 0.7, 0.5, 0.8, 0.4, 0.9, 0.3, 0.2):
-                    x = x0 + (x1 - x0) * part + side * math.sin(angle)
-                    y = y0 + (y1 - y0) * part - side * math.cos(angle)
-                    label = Label(
-                        x, y, text, "middle", SMALL_FONT, colour, False, math.degrees(angle)
-                    )
-                    if self._claim(label):
-                        return [label]
+            out_x, out_y = side * math.sin(angle), -side * math.cos(angle)
+            x, y = x0 + (x1 - x0) * part + 11 * out_x, y0 + (y1 - y0) * part + 11 * out_y
+            label = Label(x, y, text, "middle", SMALL_FONT, colour, False, math.degrees(angle))
+            beyond = _covered(label._replace(x=x + room * out_x, y=y + room * out_y))
+            if not beyond & self.inked and self._claim(label):
+                return [label]
         points = _along(path)
-        parts = (0.8, 0.9, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2) if points else ()
+        parts = sorted(PARTS, reverse=True) if points else []
         return self.name_point(text, [points[int(len(points) * part)] for part in parts], colour)
 
-    def name_point(self, text: str, spots: list[XY], colour: Colour | None = None) -> list[Shape]:
-        """Beside one of these spots; nothing if there is no room."""
-        for gap, spot, end, middle in _places(spots, text_width(text, SMALL_FONT) / 2):
+    def name_point(
+        self, text: str, spots: list[XY], colour: Colour | None = None, crowded: bool = False
+    ) -> list[Shape]:
+        """Beside one of these spots; nothing if there is no room. A crowded one gets a leader."""
+        for gap, spot, end, middle in _places(
+            spots, text_width(text, SMALL_FONT) / 2, GAPS[2 * crowded :]
+        ):
             label = Label(*middle, text, "middle", SMALL_FONT, colour)
             leader = _cells(_along([spot, end])) if gap >= NEEDS_LEADER else set()
             if not leader & self.written and self._claim(label):
@@ -79,27 +81,28 @@ class Space:
         return []
 
     def _claim(self, label: Label) -> bool:
-        half, turn = text_width(label.text, label.size) / 2 + 2, math.radians(label.angle)
-        cos, sin, (left, top, right, bottom) = math.cos(turn), math.sin(turn), self.frame
-        covered: Cells = set()
-        for down in range(-HALF_HEIGHT, HALF_HEIGHT + 1, 2):
-            ends = [
-                (label.x + d * cos - down * sin, label.y + d * sin + down * cos)
-                for d in (-half, half)
-            ]
-            row = _cells(_along(ends))
-            inside = all(left <= x <= right and top <= y <= bottom for x, y in ends)
-            if not inside or row & self.inked:
-                return False
-            covered |= row
+        covered, (left, top, right, bottom) = _covered(label), self.frame
+        if covered & self.inked:
+            return False
+        if not all(left <= x * CELL <= right and top <= y * CELL <= bottom for x, y in covered):
+            return False
         self.inked |= covered
         self.written |= covered
         return True
 
 
-def _places(spots: list[XY], half_width: float) -> Iterator[tuple[int, XY, XY, XY]]:
+def _covered(label: Label) -> Cells:
+    half, turn = round(text_width(label.text, label.size) / 2) + 2, math.radians(label.angle)
+    cos, sin = math.cos(turn), math.sin(turn)
+    patch = product(range(-half, half + 1, 2), range(-HALF_HEIGHT, HALF_HEIGHT + 1, 2))
+    return _cells([(label.x + a * cos - b * sin, label.y + a * sin + b * cos) for a, b in patch])
+
+
+def _places(
+    spots: list[XY], half_width: float, gaps: tuple[int, ...]
+) -> Iterator[tuple[int, XY, XY, XY]]:
     """A gap, a spot, where a leader from it would end, and the middle of a label put there."""
-    for gap in GAPS:
+    for gap in gaps:
         for x, y in spots:
             for dx, dy in ((math.cos(a), math.sin(a)) for a in map(math.radians, ANGLES)):
                 end = x + dx * gap, y + dy * gap

@@ -4,9 +4,9 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from gpumath.output.blocks import text_of
 from gpumath.output.chart import XY
 from gpumath.output.colours import Colour
+from gpumath.output.text.layout import GLUE, glued
 
 WIDTH = 520  # narrow, so that the text is still legible on a phone and from the back of a room
 MARGIN = 6
@@ -103,7 +103,7 @@ def text_width(text: str, size: float = FONT) -> float:
 
 def wrapped(text: object, width: float, size: float = FONT) -> list[str]:
     lines = [""]
-    for word in text_of(text).split():
+    for word in (each.replace(GLUE, " ") for each in glued(text).split()):
         if text_width(f"{lines[-1]} {word}".strip(), size) <= width:
             lines[-1] = f"{lines[-1]} {word}".strip()
             continue
