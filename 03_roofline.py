@@ -125,7 +125,10 @@ def compare_ridges(cards: list[Card], dtype: str) -> None:
     table(["Card", "Peak", "Bandwidth", "Ridge"], [[n, *figures[n], ridge[n]] for n in figures])
     observe("A ridge is not a score. It rises with a better peak, but also with a worse memory.")
     upsets = [
-        (a, b) for a in ridge for b in ridge if ridge[a] > ridge[b] and figures[a] < figures[b]
+        (a, b)
+        for a in ridge
+        for b in ridge
+        if ridge[a] > ridge[b] and figures[a][0] < figures[b][0]
     ]
     for slow, fast in upsets[:1]:
         observe(f"The {slow} has a higher ridge than the {fast}, yet is slower at every intensity.")
@@ -495,7 +498,9 @@ def batching(
     draw_batches(card, model, decode, context)
     fullest_batches([each for each in cards if each.has(dtype)], decode)
 
-    if ridge_at:
+    if ridge_at == 1:
+        observe("Even one user is past the ridge here, so a batch adds no speed.")
+    elif ridge_at:
         observe(
             f"Decode reaches the ridge at a batch of {ridge_at:,}. A larger one only waits longer."
         )
@@ -599,13 +604,13 @@ def against_real_runs(
     the_power_limit(card, amount(time.watts_wanted, "W"))
 
     say("""
-        Third, the result is cut into tiles, which never share out quite evenly among the SMs.
+        Third, the result is cut into tiles, so some SMs idle, or wait for their data.
         Fourth, a kernel takes some microseconds (µs) to launch, however small it is.
     """)
     losses = {
         "lower sustained rates": sustained - floor,
         "the power limit": amount(time.powered_seconds - time.sustained_seconds, "s"),
-        "uneven tiles": amount(max(0, time.tiled_seconds - time.powered_seconds), "s"),
+        "SMs that idle or wait": amount(max(0, time.tiled_seconds - time.powered_seconds), "s"),
         "the launch": amount(time.seconds - time.tiled_seconds, "s"),
     }
     estimate = sum(losses.values(), floor)
@@ -627,8 +632,8 @@ def against_real_runs(
 def the_power_limit(card: Card, wanted: Quantity) -> None:
     board = amount(card.watts, "W")
     say(
-        f"Second, power. At full clock a busy SM draws about {(wanted / card.sms).to('W', 2)}, so "
-        f"this chip would like {wanted}, and its board supplies {board}."
+        f"Second, power. We take a busy SM at full clock to draw {(wanted / card.sms).to('W', 2)}, "
+        f"so this chip would like {wanted}, and its board supplies {board}."
     )
     if wanted > board:
         say("It has to slow down. The voltage falls with the clock, so power falls as its cube:")

@@ -322,7 +322,7 @@ def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
     2 a lane was a circuit.
     """
     if (maps := lane_maps(card, dtype)) is None:
-        say(f"We draw only mma.sync's 16 × 8 shapes, and this card's mma_k lists none for {dtype}.")
+        say(f"We draw only mma.sync's 16 × 8 shapes, and the table's mma_k has none for {dtype}.")
         return
     k, lane = len(maps["B"]), 5
     together = max(1, k // 16)

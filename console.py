@@ -31,29 +31,5 @@ if not all(map(find_spec, ["gpumath", "rich", "numpy", "tabulate"])):
     source = f'-e "{here}"' if (here / "gpumath").is_dir() else "THE_FOLDER_OF_ITS_CLONE"
     sys.exit(f"gpumath is not installed for this Python. Run: python -m pip install {source}")
 
-from gpumath.output.blocks import Cell
-from gpumath.output.chart import Axis, Chart, Line, Point
-from gpumath.output.colours import Colour
-from gpumath.output.pictures import Bar, Bars, Box, Boxes, Grid
-from gpumath.output.quantity import Quantity, amount, larger, percent, smaller, times
-from gpumath.output.words import by, listed
-from gpumath.runner.lecture import run
-from gpumath.runner.needs import needs
-from gpumath.runner.printing import (
-    print_chart,
-    print_header,
-    print_observations,
-    print_picture,
-    print_table,
-    print_text,
-    print_working,
-)
-from gpumath.runner.question import Question
-from gpumath.runner.vocabulary import ask, code, draw, observe, say, show, table
-
-__all__ = [
-    "Axis", "Bar", "Bars", "Box", "Boxes", "Cell", "Chart", "Colour", "Grid", "Line", "Point",
-    "Quantity", "Question", "amount", "ask", "by", "code", "draw", "larger", "listed", "needs",
-    "observe", "percent", "print_chart", "print_header", "print_observations", "print_picture",
-    "print_table", "print_text", "print_working", "run", "say", "show", "smaller", "table", "times",
-]  # fmt: skip
+from gpumath.teaching import *  # noqa: F403  # so that an old copy of this file gets new names too
+from gpumath.teaching import __all__ as __all__

@@ -1,5 +1,7 @@
-"""Rewrite the README's sample output and figure. benchmarks/fit_gemm.py draws the accuracy plot."""
+"""Redraw the README's two pictures. benchmarks/fit_gemm.py draws the accuracy plot."""
 
+import io
+import os
 import re
 import shutil
 import subprocess
@@ -7,26 +9,31 @@ import sys
 import tempfile
 from pathlib import Path
 
+from rich.console import Console
+from rich.text import Text
+
 ROOT = Path(__file__).resolve().parents[1]
+COLOUR_TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": "", "PYTHONUTF8": "1"}
 
 
 def lecture(*arguments: str) -> str:
-    return subprocess.check_output([sys.executable, *arguments], cwd=ROOT, text=True)
+    command, env = [sys.executable, *arguments], os.environ | COLOUR_TERMINAL
+    return subprocess.check_output(command, cwd=ROOT, env=env, encoding="utf-8")
 
 
-def with_fresh_sample(readme: str) -> str:
-    shown = lecture("02_gpu_anatomy.py", "--demo", "2")
-    sample = shown[shown.index("  One SM") :].rstrip()
-    between_markers = r"(?s)(?<=<!-- sample -->\n).*(?=<!-- end of sample -->)"
-    return re.sub(between_markers, lambda _: f"```text\n{sample}\n```\n", readme)
+def terminal_picture() -> str:
+    screen = Console(file=io.StringIO(), width=80, record=True, legacy_windows=False)
+    shown = lecture("02_gpu_anatomy.py", "--demo", "2").partition("\n\n\n")[2]
+    screen.print(Text.from_ansi(shown.rstrip()), no_wrap=True)
+    svg = screen.export_svg(title="python 02_gpu_anatomy.py --demo 2", unique_id="terminal")
+    return re.sub(r"\s*@font-face \{[^}]*\}", "", svg)  # which would fetch a font
 
 
 def main() -> None:
-    readme = ROOT / "README.md"
-    readme.write_text(with_fresh_sample(readme.read_text("utf-8")), "utf-8")
+    (ROOT / "docs/terminal.svg").write_text(terminal_picture(), "utf-8")
     with tempfile.TemporaryDirectory() as folder:
         lecture("03_roofline.py", "--demo", "2", "--figures", folder)
-        shutil.copy(Path(folder, "a100-kernels.png"), ROOT / "docs" / "roofline.png")
+        shutil.copy(Path(folder, "a100-kernels.svg"), ROOT / "docs/roofline.svg")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """`gpumath init`: handing out the editable scripts, and replacing copies that nobody has edited."""
 
-import ast
 import hashlib
 import re
 from pathlib import Path
@@ -62,9 +61,6 @@ def _hand_out(script: Path, folder: Path, update: bool) -> tuple[str, str]:
 
 
 def _runs_beside(source: bytes, console: Path) -> bool:
-    """Does that console.py have every name that this script takes from it?"""
-    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
-    wanted = {each.name.encode() for n in imports if n.module == "console" for each in n.names}
-    return not wanted or (
-        console.is_file() and wanted <= {*re.findall(rb"\w+", console.read_bytes())}
-    )
+    """Release 1's console.py lacks today's vocabulary. Every later one hands on the package's."""
+    needs_it = re.search(rb"(?m)^from console import", source)
+    return not needs_it or (console.is_file() and b"gpumath.teaching" in console.read_bytes())

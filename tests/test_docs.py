@@ -1,20 +1,25 @@
 """The docs' commands and examples run, and what they list is what there is."""
 
+import ast
 import doctest
 import re
 import runpy
 import shlex
 import shutil
+from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT, python, write_specs
+from break_lectures import BREAKS
+from conftest import CARDS, LECTURES, ROOT, python, write_specs
+from test_layers import imports
 
 import console
 import gpumath
-from gpumath import wmma
+from gpumath import published, wmma
 from gpumath.models.builtin import BUILT_IN
 from gpumath.models.families import FAMILIES
 
+MODULES = ["measure", "published", "wmma"]
 PAGES = {
     path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
@@ -62,8 +67,56 @@ def test_the_interactive_example():
 
 
 def test_the_readme_shows_todays_output():
-    readme = PAGES[ROOT / "README.md"]
-    assert runpy.run_path(str(ROOT / "docs/regenerate.py"))["with_fresh_sample"](readme) == readme
+    def words(svg):
+        return "".join(ElementTree.fromstring(svg).find("{*}g[@clip-path]").itertext()).split()
+
+    fresh = runpy.run_path(str(ROOT / "docs/regenerate.py"))["terminal_picture"]()
+    assert words((ROOT / "docs/terminal.svg").read_text("utf-8")) == words(fresh)
+    assert "311.9" in words(fresh)
+
+
+def test_the_lecture_in_the_guide_does_what_the_guide_says(tmp_path):
+    guide = PAGES[ROOT / "docs/writing-a-lecture.md"]
+    source, shown = re.findall(r"(?s)```\w+\n(.*?)```", guide)
+    (tmp_path / "08_mine.py").write_text(source, "utf-8")
+
+    def run(*flags):
+        return python("-m", "gpumath", 8, *flags, cwd=tmp_path).stdout
+
+    assert shown in run() and "buy a faster disk" in run()
+    assert "keeps up" in run("--disk-gb-s", 40) and "A1. 428 ms" in run("--quiz")
+
+
+@pytest.mark.parametrize("script", [*LECTURES.values(), ROOT / "hw_specs.py"], ids=lambda p: p.name)
+def test_what_users_get_copies_of_uses_only_documented_names(script):
+    tree = ast.parse(script.read_bytes())
+    public = {"console": console.__all__, "gpumath": [*gpumath.__all__, *MODULES]}
+    for module, name in imports(script):
+        assert not module.startswith(("gpumath.", "rich"))
+        assert name in public.get(module, [name])
+
+    parts = [
+        CARDS["t4"],
+        CARDS["t4"].sm,
+        model := gpumath.read_model("gpt2"),
+        gpumath.FORMATS["fp16"],
+    ]
+    parts += [gpumath.decode_step(parts[0], model), gpumath.gemm_time(parts[0], 1, 1, 1)]
+    parts += [gpumath.check_datasheet(parts[0]), console.amount(1), published, wmma]
+    ours = {name for part in parts for name in dir(part)} - {*dir(list), *dir(tuple)}
+    used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)} & ours
+    assert [name for name in used if not re.search(rf"[`.]{name}\b", EVERYTHING)] == []
+
+
+def test_console_imports_one_public_module():
+    ours = {module for module, _ in imports(ROOT / "console.py") if module.startswith("gpumath")}
+    assert ours == {"gpumath.teaching"} and "`gpumath.teaching`" in EVERYTHING
+
+
+def test_each_deliberate_break_still_has_its_place():
+    assert [
+        name for name, file, old, _ in BREAKS if old not in (ROOT / file).read_text("utf-8")
+    ] == []
 
 
 def test_links_lead_somewhere():

@@ -15,7 +15,7 @@ LAYERS = [
     "wmma places",
     "runner copies",
     "measure",
-    "launcher __init__",
+    "launcher teaching __init__",
     "__main__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}

@@ -1,0 +1,60 @@
+"""Break the course in one place at a time, in a copy, and see that a test fails each time.
+
+The transcripts are left out, as they would fail for any change at all.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ONE, TWO, THREE, FOUR = (path.name for path in sorted(ROOT.glob("0[1-4]_*.py")))
+DECODE, DATASHEET = "gpumath/models/decode.py", "gpumath/arithmetic/datasheet.py"
+TESTS = ["tests/test_formulas.py", "tests/test_syllabus.py"]
+
+# What goes wrong, where, the text that is there, and what takes its place.
+BREAKS = [
+    ("P = C V f", ONE, "voltage**2", "voltage"),
+    ("a token's joules ignore the batch", ONE, 'amount(batch, "tokens")', 'amount(1, "tokens")'),
+    ("a key is doubled", ONE, "watts / dram * READ,", "watts / dram * READ * 2,"),
+    ("a key is flipped", TWO, 'card.has_tensor("fp8"),', 'not card.has_tensor("fp8"),'),
+    ("an FMA is one FLOP", TWO, 'amount(2, "FLOP/FMA")', 'amount(1, "FLOP/FMA")'),
+    ("agrees is disagrees", DATASHEET, "fmt)) > TOLERANCE", "fmt)) < TOLERANCE"),
+    ("tokens_per_second ignores the batch", DECODE, "self.batch / self.floor", "1 / self.floor"),
+    ("prefill rereads the weights", DECODE, "model.params_read(tokens)", "tokens * model.params"),
+    ("the napkin reads every expert", THREE, "(model.active_params, model", "(model.params, model"),
+    ("the ridge is upside down", THREE, "show(Ridge=ridge)", "show(Ridge=dram / peak)"),
+    ("the napkin's Fits is inverted", THREE, '"yes" if fits else "no"', '"no" if fits else "yes"'),
+    ("a batch's Fits is inverted", THREE, '"yes" if step.fits', '"yes" if not step.fits'),
+    ("the highest limit binds", THREE, "lowest = min(", "lowest = max("),
+    ("the smallest loss is the largest", THREE, "{max(losses,", "{min(losses,"),
+    ("a choice is flipped", THREE, "traffic < peak / dram else", "traffic > peak / dram else"),
+    ("the time ignores waves", FOUR, "time = float(rounds) * ", "time = "),
+    ("waves round down", FOUR, '"tiles/wave")).round_up()', '"tiles/wave")).round_down()'),
+    ("B's stride is A's", FOUR, '"B": n * width', '"B": k * width'),
+]
+
+
+def is_caught(file: str, old: str, new: str) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(ROOT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*"))
+        (copy / file).write_text((ROOT / file).read_text("utf-8").replace(old, new), "utf-8")
+        command = [sys.executable, "-m", "pytest", "-x", *TESTS]
+        return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
+
+
+def main() -> None:
+    if is_caught(ONE, "", ""):
+        sys.exit("the tests fail with nothing broken")
+    caught = 0
+    for name, *change in BREAKS:
+        caught += (found := is_caught(*change))
+        print(f"{'caught' if found else 'MISSED'}  {name}", flush=True)
+    print(f"{caught} of {len(BREAKS)} caught")
+    sys.exit(caught < len(BREAKS))
+
+
+if __name__ == "__main__":
+    main()
