@@ -23,7 +23,7 @@ def main() -> None:
         __doc__,
         [operation_costs, break_even, end_of_dennard, amortising, whole_bill, today],
         remember=[
-            "Power is fixed, so speed comes from spending less energy on each operation.",
+            "Cooling limits power, so speed comes from spending less energy on each operation.",
             "Fetching a number from DRAM costs far more than computing with it. Fetch it once "
             "and use it many times.",
             "An instruction costs more than the arithmetic in it, so make one instruction do a "
@@ -58,8 +58,8 @@ def operation_costs(specs: ModuleType, card: Card) -> None:
 
     dram, multiply, watts = pj["dram_read64_low"], pj["fp32_mult"], amount(card.watts, "W")
     ask(
-        f"Spend all of this card's {watts} on reading DRAM, at {dram} for {READ}. How many bytes "
-        "a second does that buy?",
+        f"Suppose that this card spent all its {watts} on reading ordinary DRAM, at {dram} for "
+        f"{READ}. How many bytes a second does that buy?",
         watts / dram * READ,
         {1 / 8: f"Each read brings {READ}."},
     )
@@ -119,9 +119,8 @@ def break_even(specs: ModuleType, card: Card) -> None:
     formats = [fmt for fmt in ("fp32", "fp16", "int8") if card.has(fmt)]
     balance = {fmt: amount(card.peak_flops(fmt), "FLOP/s") / dram for fmt in formats}
     ask(
-        f"A program does {balance['fp16']}, which just keeps this card busy. Arithmetic costs "
-        f"{flop} and DRAM {byte}. What share of its energy "
-        "goes on the bytes?",
+        f"A program does {balance['fp16']}, which just keeps this card busy. Suppose that "
+        f"arithmetic costs {flop} and DRAM {byte}. What share of its energy goes on the bytes?",
         percent(byte / (byte + flop * balance["fp16"])),
     )
     show({f"In {fmt}": intensity for fmt, intensity in balance.items()})
@@ -204,8 +203,9 @@ def real_cpus() -> None:
     top = mhz.index(max(mhz))
     observe(
         f"Among these CPUs the clock rose {times(mhz[top] / mhz[0])} up to {years[top]}, and then "
-        f"stopped. Transistors went on to grow {times(transistors[-1] / transistors[top])}, and "
-        "were spent on more cores. A GPU takes that road much further."
+        "stopped. The number of transistors grew another "
+        f"{times(transistors[-1] / transistors[top])}, which went into more cores. A GPU takes "
+        "that road much further."
     )
 
 
@@ -244,7 +244,7 @@ def amortising(specs: ModuleType, card: Card) -> None:
     }
     flops = {work: int(2 * count) for work, count in fmas.items()}
     table(
-        ["One instruction does", "FLOP", "Energy", "Over the arithmetic alone"],
+        ["One instruction does", "FLOP", "Energy", "Times the bare arithmetic"],
         [[work, flop, cost(flop), times(cost(flop) / useful)] for work, flop in flops.items()],
     )
 
@@ -331,12 +331,15 @@ def a_newer_circuit(specs: ModuleType) -> None:
         observe(
             f"Arithmetic became at least {least} cheaper and ordinary DRAM did not keep up, so the "
             "gap has widened. Large GPUs therefore pay for HBM, DRAM stacked right beside the "
-            f"chip, whose reads cost {new['hbm2_read64_low']} to {new['hbm2_read64_high']}."
+            f"chip, where 8 bytes cost {new['hbm2_read64_low']} to {new['hbm2_read64_high']}."
         )
 
 
 def a_whole_card(specs: ModuleType, card: Card, cards: list[Card]) -> None:
-    say("Second, the card. Divide its power by its top speed in fp16, here beside some others.")
+    say(
+        "Second, the card. Divide its power by its top speed in fp16, here beside some others. "
+        "These are best cases, as a small board cannot always hold its top speed."
+    )
     costs = {
         each.name: amount(each.watts, "W") / amount(each.peak_flops(), "FLOP/s") for each in cards
     }

@@ -75,6 +75,8 @@ def the_card(card: Card) -> None:
     dram = Box(f"DRAM, {holds['DRAM']}, read at {amount(card.dram_gb_s, 'GB/s')}", Colour.DRAM)
     cables = [Box(f"{name}: {rate}") for name, rate in links(card).items()]
     draw(Boxes("card", f"The {card.name}", [chip, dram, cables]))
+    if "L3" in holds:
+        say("This chip has one more cache, L3, between L2 and the DRAM.")
     one_sm(card)
 
     lanes, sms = amount(sm.fp32_lanes, "lanes/SM"), amount(card.sms, "SMs")
@@ -155,8 +157,8 @@ def peak_from_parts(card: Card) -> None:
 
     observe(check_datasheet(card, "fp16").sentence)
     observe(
-        f"The tensor cores do {times(tensor / vector)} the FLOP of the lanes, but only matrix "
-        "products can use them. A count of CUDA cores tells you the lanes' peak alone."
+        f"In fp16 the tensor cores do {times(tensor / vector)} what the lanes do in fp32, but only "
+        "matrix products can use them. A count of CUDA cores tells you the lanes' peak alone."
     )
     if clock < top_clock:
         observe(
@@ -164,9 +166,7 @@ def peak_from_parts(card: Card) -> None:
             f"{top_clock} would give {per_tick * top_clock}."
         )
     if (check := check_datasheet(card, "fp16")).verdict == "agrees" and not check.is_independent:
-        observe(
-            "One of these parts was worked back from a published peak, so agreeing is no proof."
-        )
+        observe("We got one of these parts from the published peak, so agreeing is no proof.")
 
 
 def reading_a_datasheet(card: Card) -> None:
@@ -199,7 +199,7 @@ def reading_a_datasheet(card: Card) -> None:
     agreeing = [str(row[0]) for row in rows if row[-1] == "agrees"]
     if solved := [fmt for fmt in agreeing if not check_datasheet(card, fmt).is_independent]:
         observe(
-            f"For {listed(solved)}, a part was worked back from a peak, so agreeing is no proof."
+            f"For {listed(solved)} we got a part from the datasheet's peak, so they had to agree."
         )
 
 
@@ -228,7 +228,7 @@ def inflated_peaks(card: Card) -> None:
     elif card.sm.sparsity is None:
         observe(
             "Many datasheets double their peaks for sparse matrices, in which half the weights are "
-            "zero. The table does not say whether this card can: its sm has no sparsity field."
+            "zero. The spec table does not say whether this card can: its sm has no sparsity field."
         )
     else:
         observe(
@@ -283,7 +283,10 @@ def pyramid(card: Card) -> None:
     show(rates)
     if "L2, a guess" in rates:
         low, high = published.L2_BYTES_PER_SM_CLOCK
-        say(f"The table has no L2 rate for this card. Others give an SM {low} to {high} B a tick.")
+        say(
+            f"The spec table has no L2 rate for this card. Others give an SM {low} to {high} B a "
+            "tick."
+        )
     bars = [Bar(level, rate, Colour.SRAM) for level, rate in rates.items()]
     bars += [Bar(level, rate, Colour.DRAM) for level, rate in {"DRAM": dram, **links(card)}.items()]
     draw(
@@ -292,7 +295,8 @@ def pyramid(card: Card) -> None:
 
     if (near := rates.get("Shared memory")) is None:
         observe(
-            f"The {dram} on the box is DRAM's. The table has no shared_bytes_per_clock to compare."
+            f"The {dram} on the box is DRAM's. The spec table has no shared_bytes_per_clock to "
+            "compare."
         )
     elif near > dram:
         observe(
@@ -356,12 +360,13 @@ def what_fits(card: Card) -> None:
         "one 4,096 × 11,008 weight matrix": amount(4096 * 11008 * 2, "B"),
         "all the weights of Llama-2-7B": weights,
     }
+    tested = amount(32 if (cache := max(caches.values())) > amount(45, "MiB") else 200, "MB")
     ask(
-        f"You time repeated reads of one 48 MB tensor. This card's largest cache holds "
-        f"{max(caches.values())}. Whose bandwidth do you measure?",
-        "the cache" if amount(48, "MB") <= max(caches.values()) else "DRAM",
+        f"You time repeated reads of one {tested} tensor. This card's largest cache holds {cache}. "
+        "Whose bandwidth do you mostly measure?",
+        "the cache" if tested <= cache else "DRAM",
         choices=["the cache", "DRAM"],
-        why="48 MB is 45.8 MiB. After the first pass, the nearest level that holds it serves it.",
+        why="After the first pass, the nearest level that can hold the tensor serves it.",
     )
     table(
         ["Data", "Size", "Nearest level that holds it"],
@@ -369,7 +374,7 @@ def what_fits(card: Card) -> None:
     )
     a_measured_cliff()
 
-    if tensor <= (cache := max(caches.values())):
+    if tensor <= cache:
         observe(
             f"Here a {tensor} benchmark would time a cache. To time DRAM, use {4 * cache} or more."
         )
@@ -378,8 +383,9 @@ def what_fits(card: Card) -> None:
     chip = sum(caches.values(), holds["Registers"] + holds["Shared memory"])
     if chip < weights:
         observe(
-            f"All the memory on this chip comes to {chip}, or {percent(chip / weights)} of those "
-            "weights. They cannot live there, so they pass through, a tile at a time."
+            f"Registers, shared memory and {listed([*caches])} come to {chip}, or "
+            f"{percent(chip / weights)} of those weights. They cannot live there, so they pass "
+            "through, a tile at a time."
         )
     else:
         observe(f"With {chip} on the chip, this card could keep all those weights there.")
@@ -407,7 +413,7 @@ def generations(cards: list[Card]) -> None:
     is the intensity that a program needs to keep the arithmetic busy.
     """
     if len(cards) < 2:
-        say("This demo needs two cards to compare, and the table offers one.")
+        say("This demo needs two cards to compare, and the spec table offers one.")
         return
     columns = [summary(card) for card in cards]
     table(["", *[card.name for card in cards]], [[k, *[c[k] for c in columns]] for k in columns[0]])
@@ -425,9 +431,9 @@ def generations(cards: list[Card]) -> None:
         "bandwidth."
     )
     if compute > 1.05 * traffic:
-        observe("The arithmetic has gained on the memory, so each byte needs more reuse.")
+        observe("The arithmetic has gained on the memory, so in fp16 each byte needs more reuse.")
     elif traffic > 1.05 * compute:
-        observe("The memory has gained on the arithmetic, so each byte needs less reuse.")
+        observe("The memory has gained on the arithmetic, so in fp16 each byte needs less reuse.")
     else:
         observe("The balance between arithmetic and memory has hardly moved.")
     lanes = times(last.sms * last.sm.fp32_lanes / (before.sms * before.sm.fp32_lanes))

@@ -35,8 +35,8 @@ def main() -> None:
             "Time is at least the larger of FLOP / peak and bytes / bandwidth.",
             "Left of the ridge, move fewer bytes: fuse, tile, batch, or use fewer bits. Right of "
             "it, do less arithmetic or use a faster format, which is lecture 4's subject.",
-            "A floor is not a forecast. It tells you what cannot be beaten, and so when to stop "
-            "optimising.",
+            "A floor is not a forecast. With the data in DRAM it cannot be beaten, so it tells you "
+            "when to stop optimising.",
         ],
         measured=[measured_roof],
     )
@@ -92,7 +92,8 @@ def the_roof(card: Card, cards: list[Card], dtype: str) -> None:
     """How fast can any kernel go?
 
     Take a kernel that moves 1 GB to or from DRAM and does 10 GFLOP, an intensity of 10 FLOP per
-    byte. It cannot finish before the bytes have moved, nor before the arithmetic is done.
+    byte. It cannot finish before the bytes have moved, nor before the arithmetic is done. (A µs is
+    a microsecond.)
     """
     peak, dram = rates(card, dtype)
     work, traffic = amount(10, "GFLOP"), amount(1, "GB")
@@ -185,9 +186,11 @@ def kernels_on_it(card: Card, dtype: str) -> None:
     else:
         observe("On this card even an add is limited by the lanes, and not by DRAM.")
     if lanes < 0.99 * peak:
+        lane_format = "fp64" if dtype == "fp64" else "fp32"
         observe(
             "Only the matrix products can use tensor cores. However high their intensity, the "
-            f"others stop at the lanes' {lanes}, whose own ridge is {lanes / dram}."
+            f"others stop at the lanes' {lane_format} peak of {lanes}, whose own ridge is "
+            f"{lanes / dram}."
         )
     fusion(card, dtype)
 
@@ -218,13 +221,15 @@ def tile_intensity(rows: int, columns: int, dtype: str) -> Quantity:
 def three_slopes(card: Card, dtype: str) -> None:
     """Why is a naive GEMM slow, when its intensity is so high?
 
-    Because DRAM is not the only memory that a number passes through. To see why that matters, work
-    on a 2 × 2 tile of the result. Fetch two numbers of A and two of B, and you can do 4 FMAs.
+    Because DRAM is not the only memory that a number passes through. To see why that matters,
+    multiply matrices A and B, and work on a 2 × 2 tile of the result. Fetch two numbers of A and
+    two of B, and you can do 4 FMAs.
     """
     a_tiles_reuse(dtype)
     say("""
         So each level of memory has its own slope, and a kernel has its own intensity there, set by
-        the tile that draws on that level. All the limits hold at once, and the lowest wins.
+        the tile that it feeds. Shared memory or L1 feeds a thread's or a warp's tile, and L2 feeds
+        an SM's. All the limits hold at once, and the lowest is the one that binds.
 
         Take a GEMM of side 4,096. A naive kernel gives each thread one result, and we suppose that
         16 × 16 threads share what comes from L2. A tiled kernel gives each warp 64 × 64 results,
@@ -259,10 +264,13 @@ def three_slopes(card: Card, dtype: str) -> None:
         observe(f"With large tiles, memory can feed the {tiled[0]} faster than they can compute.")
     if not card.l2_measured_gb_s:
         observe(
-            "The table has no measured L2 rate for this card, and the one used may be generous."
+            "The spec table has no measured L2 rate for this card, and the one used may be "
+            "generous."
         )
     if not card.shared_bandwidth:
-        observe("The table has no shared_bytes_per_clock for this card, so that limit is left out.")
+        observe(
+            "The spec table has no shared_bytes_per_clock for this card, so that limit is left out."
+        )
 
 
 def a_tiles_reuse(dtype: str) -> None:
@@ -278,8 +286,8 @@ def a_tiles_reuse(dtype: str) -> None:
     key = {"a number fetched": Colour.SRAM, "an FMA": Colour.ARITHMETIC}
     draw(Grid("tile", "One step of a 2 × 2 tile, and of a 4 × 4", rows, headings=headings, key=key))
     say(
-        "Double the side, and each number is used twice as often. An R × C tile fetches R + C "
-        f"numbers for 2RC FLOP. In {dtype}:"
+        "Double the side, and each number is used twice as often. A tile of R rows and C columns "
+        f"fetches R + C numbers for 2RC FLOP. In {dtype}:"
     )
     show({f"A {n} × {n} tile": tile_intensity(n, n, dtype) for n in (2, 4, 64)})
 
@@ -324,6 +332,11 @@ def decode_floor(
     """
     napkin(card, model, weight_bits)
     what_the_napkin_missed(model, batch, context, kv_bits)
+    if (bits := FORMATS[dtype].bytes * 8) < weight_bits:
+        say(
+            f"--dtype {dtype} sets only the arithmetic, and the weights still have {weight_bits} "
+            f"bits. You probably meant --weight-bits {bits:g}."
+        )
 
     peak, dram = rates(card, dtype)
     decode = partial(
@@ -371,7 +384,8 @@ def decode_floor(
     does_it_fit(card, model, decode, batch)
     which_card([each for each in cards if each.has(dtype)], model, decode, batch)
     observe(
-        "Real engines are slower. We left out launching kernels, unpacking weights and sampling."
+        "An engine, the program that runs a model, also has to launch kernels and unpack weights. "
+        "So real ones are slower."
     )
 
 
@@ -384,7 +398,10 @@ def napkin(card: Card, model: Model, weight_bits: float) -> None:
             f"{model.experts_per_token}. With the weights that all tokens share, a token uses "
             f"{model.active_params:,}."
         )
-    say("Storing each in fewer bits is called quantisation, and it buys both speed and room:")
+    say(
+        "Storing each in fewer bits is called quantisation, which buys room and, on the napkin, "
+        "speed:"
+    )
     dram, rows = amount(card.dram_gb_s, "GB/s"), list[list[Cell]]()
     for bits in sorted({16, 8, 4, weight_bits}, reverse=True):
         read, stored = (amount(n * bits / 8, "B") for n in (model.active_params, model.params))
@@ -403,8 +420,8 @@ def napkin(card: Card, model: Model, weight_bits: float) -> None:
 def what_the_napkin_missed(model: Model, batch: int, context: int, kv_bits: float) -> None:
     say(f"""
         The napkin misses the conversation so far, called the context. The model keeps notes on each
-        earlier token, {amount(model.kv_elements(1) * kv_bits / 8, "B")} of them, in its KV cache.
-        Its attention layers reread those notes for every new token.
+        earlier token, {amount(model.kv_elements(1) * kv_bits / 8, "B")} of them, in what is called
+        its KV (key and value) cache. Its attention layers reread those notes for every new token.
     """)
     if model.kv_elements(context) < context * model.kv_elements(1):
         say("Some layers of this model look back only a fixed distance, and forget what is older.")
@@ -479,7 +496,7 @@ def batching(
             "evenly."
         )
     rows: list[list[Cell]] = []
-    for users in sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most or 1}):
+    for users in sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most % BATCHES[-1] or 1}):
         step = decode(card, batch=users)
         intensity, time = amount(step.flops / step.bytes, "FLOP/B"), amount(step.floor_seconds, "s")
         held = amount(step.resident_bytes / 2**30, "GiB")
@@ -506,8 +523,9 @@ def batching(
         )
     else:
         observe(
-            f"No batch reaches the ridge. Each extra user adds {amount(one.kv_seconds, 's')} of "
-            f"cache to read, and only {amount(one.compute_seconds, 's')} of arithmetic."
+            "No batch reaches the ridge. Even with all the weights paid for, a user adds "
+            f"{amount(one.kv_seconds, 's')} of cache to read, and only "
+            f"{amount(one.compute_seconds, 's')} of arithmetic."
         )
     if most == 0:
         observe("Not even one user fits in this card's memory, so its figures are all a what-if.")
@@ -539,7 +557,8 @@ def draw_batches(card: Card, model: Model, decode: Decode, context: int) -> None
             (f"{tokens:,} tokens", Colour.FOCUS) if tokens else ("no context", Colour.PLAIN)
         )
         if most:
-            lines.append(Line(name, [xy for xy in curve if xy[0] <= most], colour=colour))
+            fitting = [xy for xy in curve if xy[0] <= most]
+            lines.append(Line(name, fitting, "o" if tokens else "*", colour=colour))
         if most < 10_000:
             beyond = [xy for xy in curve if xy[0] >= most]
             lines.append(
@@ -577,8 +596,9 @@ def reading_a_prompt(
     show(Memory=memory, Arithmetic=compute, Floor=floor)
     writing = decode_step(card, model, 1, tokens, weight_bits, kv_bits, dtype).tokens_per_second
     observe(
-        f"At {work / traffic}, prefill is {step.bound}-bound. One user's model can read "
-        f"{amount(tokens, 'tokens') / floor}, and write {amount(writing, 'tokens/s')}."
+        f"At {work / traffic}, prefill is {step.bound}-bound. For one user the model reads "
+        f"{amount(tokens, 'tokens') / floor}, and after that prompt writes "
+        f"{amount(writing, 'tokens/s')}."
     )
 
 
@@ -604,8 +624,8 @@ def against_real_runs(
     the_power_limit(card, amount(time.watts_wanted, "W"))
 
     say("""
-        Third, the result is cut into tiles, so some SMs idle, or wait for their data.
-        Fourth, a kernel takes some microseconds (µs) to launch, however small it is.
+        Third, the result is cut into tiles, and even with the best size some SMs idle, or wait for
+        their data. Fourth, a kernel takes some microseconds to launch, however small it is.
     """)
     losses = {
         "lower sustained rates": sustained - floor,
@@ -632,11 +652,15 @@ def against_real_runs(
 def the_power_limit(card: Card, wanted: Quantity) -> None:
     board = amount(card.watts, "W")
     say(
-        f"Second, power. We take a busy SM at full clock to draw {(wanted / card.sms).to('W', 2)}, "
-        f"so this chip would like {wanted}, and its board supplies {board}."
+        "Second, power. Going by other cards, a busy SM at full clock draws about "
+        f"{(wanted / card.sms).to('W', 2)}, so this chip would like {wanted}, and its board "
+        f"supplies {board}."
     )
     if wanted > board:
-        say("It has to slow down. The voltage falls with the clock, so power falls as its cube:")
+        say(
+            "It has to slow down. A slower clock can run at a lower voltage, so by P = C V² f, "
+            "power goes as the clock cubed:"
+        )
         show({"Share of the clock left": percent((board / wanted) ** (1 / 3))})
 
 

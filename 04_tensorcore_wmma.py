@@ -50,29 +50,23 @@ def formats(card: Card, cards: list[Card], value: float) -> None:
     """What is a number made of?
 
     Write 6.5 as +1.625 × 2². A float stores just those three things: the sign (+), the exponent (2)
-    and the fraction (.625, which is .101 in binary). The leading 1 is always there, so it needs no
-    bit. Formats differ in how many bits they give to the exponent and to the fraction.
+    and the fraction (.625, which is .101 in binary). The leading 1 is almost always there, so it
+    needs no bit. Formats differ in how many bits they give to the exponent and to the fraction.
     """
     draw_bits(value)
-    fp16, stored = FORMATS["fp16"], round_to(value, "fp16")
-    if fp16.smallest_normal <= abs(stored) <= fp16.largest:
-        _, exponent, fraction = (int(bits, 2) for bits in fp16.bit_fields(stored))
-        say(
-            f"Read the fp16 row. Its 10 fraction bits say {fraction:,}. Its exponent bits say "
-            f"{exponent}, but they are stored with 15 added, to keep them positive."
-        )
-        size = (1 + amount(fraction) / 2**10) * amount(2) ** (exponent - 15)
-        show({"Its size": size.to(digits=EXACT)})
+    read_the_bits(value)
 
     gap = FORMATS["bf16"].epsilon * 2 ** math.floor(math.log2(card.clock_mhz))
     ask(
         f"bf16 has 7 fraction bits. What does it make of {card.clock_mhz:,}, this card's clock in "
         "MHz?",
         amount(round_to(card.clock_mhz, "bf16"), digits=EXACT),
-        why=f"At that size its numbers are {gap:g} apart. A tie goes to the even one.",
+        why=f"At that size its numbers are {gap:g} apart. It rounds to the nearest, and from "
+        "halfway to the even multiple.",
         tolerance=0,
     )
     limits_of_formats()
+    say("Any card can store any format. This table says which ones a card can compute in.")
     table(
         ["Format", "Used for", *[each.name for each in cards]],
         [
@@ -107,6 +101,20 @@ def draw_bits(x: float) -> None:
     rows[0][0] = rows[0][0] or ("?", Colour.PLAIN)  # so that there is a grid when all overflow
     headings = {0: "s", 2: "exponent", 11: "fraction"}
     draw(Grid("bits", title, rows, [fmt.name for fmt in FLOATS[1:]], notes, headings))
+
+
+def read_the_bits(x: float) -> None:
+    for fmt in (FORMATS["fp16"], FORMATS["bf16"]):
+        if fmt.smallest_normal <= abs(stored := round_to(x, fmt.name)) <= fmt.largest:
+            _, exponent, fraction = (int(bits, 2) for bits in fmt.bit_fields(stored))
+            bias = 2 ** (fmt.exponent_bits - 1) - 1
+            say(
+                f"Read the {fmt.name} row. Its {fmt.fraction_bits} fraction bits say {fraction:,}. "
+                f"Its exponent bits say {exponent}, but they are stored with {bias} added, to keep "
+                "them positive."
+            )
+            size = (1 + amount(fraction) / 2**fmt.fraction_bits) * amount(2) ** (exponent - bias)
+            return show({"Its size": size.to(digits=EXACT)})
 
 
 def limits_of_formats() -> None:
@@ -191,7 +199,10 @@ def scales_for_integers(card: Card) -> None:
     rows: list[list[Cell]] = [[name, *(stored.round(2) + 0)] for name, stored in ways.items()]
     table(["Read back from", *[f"w{i}" for i in range(len(weights))]], rows)
 
-    say("So 4-bit formats keep an 8-bit scale for each small group of weights. It costs a little:")
+    say(
+        "So 4-bit formats keep a scale for each small group of weights. Two that are built on fp4, "
+        "MXFP4 and NVFP4, spend 8 bits on it:"
+    )
     bits = {
         name: amount(4, "bits") + amount(8, "bits") / n
         for name, n in [("MXFP4", 32), ("NVFP4", 16)]
@@ -218,12 +229,16 @@ def padded(size: int, multiple: int = TILE) -> int:
 def tiles(card: Card, dtype: str, gemm: tuple[int, int, int] = (1025, 1025, 1025)) -> None:
     """What does an awkward size cost?
 
-    1,024 is a round number to a GPU, and 1,025 is not. The one extra row can cost in three ways.
+    1,024 is a round number to a GPU, and 1,025 is not. One more on each side can cost in three
+    ways.
     """
     if card.has_tensor(dtype):
         padding_and_alignment(gemm, dtype)
     else:
-        say(f"The first two concern tensor cores, and this card has none for {dtype}.")
+        say(
+            "The first two, padding and alignment, concern tensor cores, and this card has none "
+            f"for {dtype}."
+        )
     say("""
         The third cost is waves. The result is cut into large tiles, and each SM takes one at a
         time. One round of that is a wave. The last wave takes as long as any, however few SMs it
@@ -250,12 +265,13 @@ def tiles(card: Card, dtype: str, gemm: tuple[int, int, int] = (1025, 1025, 1025
         why="There are 33 tiles on a side.",
         tolerance=0,
     )
-    table(["M × N", "Tile", "Tiles", "Waves", f"Time, K = {gemm[2]:,}", "Of the peak"], rows)
+    table(["M × N", "Tile", "Tiles", "Waves", f"Best time, K = {gemm[2]:,}", "Of the peak"], rows)
 
     before, after = (waves(card, side, side, (128, 128))[1] for side in (full, full + 1))
     observe(
-        f"Time moves in steps. On this card, going from {full:,} to {full + 1:,} takes "
-        f"{times(after / before)} as long. Where the steps fall depends on the card and the tile."
+        f"Time moves in steps. With square tiles on this card, a side of {full + 1:,} takes "
+        f"{times(after / before)} as long as one of {full:,}. Where the steps fall depends on the "
+        "card and the tile."
     )
     observe(
         "These are the costs of one fixed tile. A library softens them by choosing among several."
@@ -322,7 +338,10 @@ def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
     2 a lane was a circuit.
     """
     if (maps := lane_maps(card, dtype)) is None:
-        say(f"We draw only mma.sync's 16 × 8 shapes, and the table's mma_k has none for {dtype}.")
+        say(
+            "We draw only mma.sync's 16 × 8 shapes, and the spec table's mma_k has none for "
+            f"{dtype}."
+        )
         return
     k, lane = len(maps["B"]), 5
     together = max(1, k // 16)
@@ -359,12 +378,12 @@ def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
         "It has no whole row or column, so it could not work out even one result alone."
     )
     observe(
-        f"So all 32 lanes must reach the instruction together, and it occupies a tensor core for "
-        f"at least {ticks}. They may pass values to one another, but none may branch around it."
+        "So all 32 lanes must run the instruction together, and none may skip it with an if. Its "
+        f"{fma} keep a tensor core busy for at least {ticks}."
     )
     observe(
-        "That is mma.sync. Hopper adds wgmma, which spans four warps and reads its tiles from "
-        "shared memory, and the B200 can keep its sums in a memory of their own."
+        "That is mma.sync. The H100 adds wgmma, which spans four warps and reads its tiles from "
+        "shared memory, and the later B200 can keep its sums in a memory of their own."
     )
 
 
@@ -438,11 +457,12 @@ def wmma_step_by_step(
     if native_k := card.sm.mma_k.get("fp16"):
         observe(
             f"One call of mma_sync is not one instruction. In fp16 this card runs it as "
-            f"{2 * TILE // native_k} of demo 4's, each {by(16, 8, native_k)}."
+            f"{2 * TILE // native_k} mma.sync instructions, each {by(16, 8, native_k)}."
         )
     observe(
         "Name the wrong layout for B and nothing fails: each of its tiles is silently transposed. "
-        "A GPU checks no stride, alignment or bound either. Our Python version checks those three."
+        "On a GPU, a bad stride, alignment or bound gives a wrong answer or a crash. Our Python "
+        "version explains those three."
     )
 
 
@@ -476,12 +496,12 @@ def with_known_adder(card: Card, cards: dict[str, Card], fmt: str) -> Card | Non
         return card
     known = [each for each in cards.values() if family in each.sm.adders and each.has(fmt)]
     if not known:
-        say(f"The table does not say how any card adds {fmt} products, so we run nothing.")
+        say(f"The spec table does not say how any card adds {fmt} products, so we run nothing.")
         return None
     stand_in = max(known, key=lambda c: (c.sm.adders[family].evidence == "recordings", c.year or 0))
     say(
-        f"The table does not say how the {card.name} adds {fmt} products, so the {stand_in.name} "
-        "stands in."
+        f"The spec table does not say how the {card.name} adds {fmt} products, so the "
+        f"{stand_in.name} stands in."
     )
     return stand_in
 
@@ -559,7 +579,8 @@ def other_designs(
             row: list[Cell] = [label, adder.block, adder.kept_bits, amount(result, digits=9)]
             designs.setdefault((name, adder), [*row, adder.evidence])
     rows: list[list[Cell]] = [*designs.values(), ["exact", "", "", amount(exact, digits=9), ""]]
-    table(["The same sum on", "Products a step", "Bits kept", "Result", "Known from"], rows)
+    say("Each generation of NVIDIA's has its own adder. A recording is a real card's output.")
+    table(["The same sum on", "Products per step", "Bits kept", "Result", "Known from"], rows)
     if (answers := len({row[3] for row in designs.values()})) > 1:
         observe(
             f"The same inputs give {answers} different answers, and no GPU is faulty. Their adders "

@@ -103,7 +103,7 @@ def test_what_users_get_copies_of_uses_only_documented_names(script):
     ]
     parts += [gpumath.decode_step(parts[0], model), gpumath.gemm_time(parts[0], 1, 1, 1)]
     parts += [gpumath.check_datasheet(parts[0]), console.amount(1), published, wmma]
-    ours = {name for part in parts for name in dir(part)} - {*dir(list), *dir(tuple)}
+    ours = {name for part in parts for name in dir(part)} - {*dir(list), *dir(str)}
     used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)} & ours
     assert [name for name in used if not re.search(rf"[`.]{name}\b", EVERYTHING)] == []
 

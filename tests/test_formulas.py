@@ -149,7 +149,7 @@ def test_datasheet_verdicts(demo, lecture, tmp_path):
 def test_homes_and_generations(demo):
     homes = [row[-1] for row in demo(2, 5, "--card", "l40s").tables[0]]
     assert homes == ["one SM's shared memory", "L2", "L2", "DRAM"]
-    assert demo(2, 6).formulas["A100 SXM4 80GB to H100 SXM5 80GB"] == "1 x 2 x 1.22 x 1.30"
+    assert demo(2, 6).formulas["A100 SXM4 80GB to H100 SXM5 80GB"] == "1 × 2 × 1.22 × 1.30"
 
 
 @each_card
@@ -250,7 +250,7 @@ def test_waves(demo, key, p):
         waves = ceil(tiles / p.sms)
         time = waves * 2 * area * 1025 / (p.peak / p.sms)
         busy = 100 * side**2 / (waves * p.sms * area)
-        assert shown.rows[f"{side:,} x {side:,}"][1:] == close([tiles, waves, time, busy])
+        assert shown.rows[f"{side:,} × {side:,}"][1:] == close([tiles, waves, time, busy])
     *squares, _ = shown.pictures[0].splitlines()
     tiles = (int(p.sms**0.5) + 1) ** 2
     assert [str(squares).count(mark) for mark in "#."] == [tiles, 2 * p.sms - tiles]

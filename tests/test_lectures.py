@@ -65,7 +65,7 @@ VERDICTS = [
     ("3 --card starved", "No tile can help", "find more reuse"),
     ("3 --card thin", "No tile can help", "find more reuse"),
     ("3 --card tiny", "Not even one user fits", "so they fit"),
-    ("3 --card bare", "the table does not say that this is one", "not an NVIDIA"),
+    ("3 --card bare", "the spec table does not say that this is one", "not an NVIDIA"),
     ("3 --card t4 --dtype fp64", "Tiling gains nothing here", "as fast"),
     ("3 --card t4 --dtype fp64", "feed the lanes", "narrower"),
     ("3 --card t4 --dtype fp32 --demo 2", "lanes, 8.14", "tensor cores"),

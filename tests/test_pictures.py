@@ -204,3 +204,14 @@ def test_on_a_terminal(number, setting, has_colour, has_unicode):
         not has_unicode,
     )
     assert max(map(cell_len, seen.splitlines())) <= 80 and "What to remember" in seen
+
+
+def test_crowded_pictures_cut_no_number():
+    numbers = [str(1000 + n) for n in range(32)]
+    grid = Grid("g", "", [[(number, Colour.SRAM) for number in numbers]])
+    boxes = Boxes("b", "", [[Box(number) for number in numbers]])
+    for picture in (grid, boxes):
+        assert re.findall(r"\d+", in_characters(picture)) == numbers
+    axes, corner = [Axis("x", log=False)] * 2, (1.2e7, 1.25e7)
+    chart = Chart("c", "", *axes, [Line("l", [(0, 0), corner])], [Point("p", *corner)] * 4)
+    assert max(map(len, in_characters(chart).splitlines())) <= 78

@@ -95,3 +95,22 @@ def test_python_agrees_with_any_printed_formula():
         result = tree(4)
         source = result.formula().replace("×", "*").replace("²", "**2").replace("mod", "%")
         assert math.isclose(eval(source), float(result), abs_tol=1e-9), source
+
+
+@pytest.mark.parametrize(
+    ("result", "working"),
+    [
+        (amount(1.23456, "GB") - amount(1.23411, "GB"), "1.23456 GB - 1.23411 GB = 450 kB"),
+        (percent(1 / 8) * amount(400, "W"), "12.5% × 400 W = 50 W"),
+        (amount(10.009, "waves").round_up(), "round up(10.009 waves) = 11 waves"),
+        (amount(126.4, "ms").round_up(), "round up(126.4 ms) = 127 ms"),
+        (amount(-3) ** 2, "(-3)² = 9"),
+        (amount(1, "s") % amount(100, "ms"), "1 s mod 100 ms = 0 s"),
+        (amount(1, "MB") / amount(64, "bytes"), "1 MB / 64 B = 15,625"),
+        (amount(1, "query") * 2, "1 query × 2 = 2 queries"),
+        (amount(2, "caches") / 2, "2 caches / 2 = 1 cache"),
+        (amount(14, "nm") / 2, "14 nm / 2 = 7 nm"),
+    ],
+)
+def test_a_working_comes_out_right_by_hand(result, working):
+    assert f"{result.formula()} = {result}" == working

@@ -8,7 +8,7 @@ import sys
 import pytest
 from conftest import ROOT
 
-from console import Question, amount
+from console import Quantity, Question, amount
 from gpumath import GpuMathError
 from gpumath.output.units import capacity, counted, joules, number, percent, rate, seconds
 from gpumath.runner import quiz
@@ -20,6 +20,12 @@ WAVES = Question("", counted(1024, "wave"), "", tolerance=0)
 LEVEL = Question("", "L2 cache", "", choices=["L2 cache", "DRAM"])
 BOUND = Question("", "memory-bound", "", choices=["memory-bound", "compute-bound"])
 RIGHT = [
+    (Question("", Quantity(126, "ms", "126"), ""), ["126", "126 ms", "0.126 s"]),
+    (Question("", amount(0.5).to("%"), ""), ["50", "50%"]),
+    (Question("", amount(0.5, "W"), ""), ["0.5", "500 mW"]),
+    (Question("", Quantity(826, "mm²", "826 mm²"), ""), ["826", "826 mm²"]),
+    (Question("", Quantity(3, "FLOP/tick/SM", "3 FLOP/tick/SM"), ""), ["3 FLOP/tick/SM"]),
+    (Question("", "C++", "", choices=["C", "C++"]), ["c++"]),
     (
         PEAK,
         [
@@ -70,6 +76,7 @@ def test_right_answers_as_typed(question, typed):
         (PEAK, "3.12e14", "The answer is asked for in TFLOP/s."),
         (BOUND, "compute-bound", ""),
         (YES, "no", ""),
+        (Question("", "1.5", "", choices=["1.5", "15"]), "15", ""),
         (WAVES, "1023", ""),
         (LEVEL, "dram", ""),
     ],

@@ -60,10 +60,15 @@ SAID = [
     (1, 4, "", ["spends 98%", "together 59%", "spends 2.2%"]),
     (1, 5, "", ["0.2 pJ + 0.03 pJ = 0.23 pJ", "212x", "0.3 pJ", "proves nothing"]),
     (1, 6, "", ["at least 2.09x cheaper", "1,300 pJ 1,300 pJ 1x", "pays 153x"]),
-    (2, 2, "", ["16x the FLOP", "says 312 TFLOP/s and the parts give 311.9, so they agree"]),
+    (
+        2,
+        2,
+        "",
+        ["16x what the lanes do", "says 312 TFLOP/s and the parts give 311.9, so they agree"],
+    ),
     (2, 2, "--card h100", ["1.83 GHz", "1,071 TFLOP/s", "no proof", "H100 SXM5"]),
     (2, 2, "--card h100-pcie", ["H100 PCIe", "756.4 TFLOP/s"]),
-    (2, 3, "", ["fp64 16 19.5 TFLOP/s 19.5", "dense matrices get 311.9", "For tf32, a part"]),
+    (2, 3, "", ["fp64 16 19.5 TFLOP/s 19.5", "dense matrices get 311.9", "For tf32 we got a part"]),
     (2, 3, "--card h100", ["1,979 TFLOP/s for fp16, it may be the sparse", "get 989.4"]),
     (2, 3, "--card rtx4090", ["330.3 TFLOP/s", "fp16 64 165.2"]),
     (2, 3, "--card t4", ["no tensor cores for tf32, bf16 or fp8", "585"]),
@@ -90,8 +95,8 @@ SAID = [
     (4, 3, "--card t4", ["1,024 128 x 128 64 2", "1,025 128 x 128 81 3"]),
     (4, 4, "", ["A, 16 x 16", "8 scattered numbers of A, 4 of B and 4 of C"]),
     (4, 4, "--card t4", ["A, 16 x 8"]),
-    (4, 5, "", ["as 2 of demo 4's, each 16 x 8 x 16"]),
-    (4, 5, "--card t4", ["as 4 of demo 4's, each 16 x 8 x 8"]),
+    (4, 5, "", ["as 2 mma.sync instructions, each 16 x 8 x 16"]),
+    (4, 5, "--card t4", ["as 4 mma.sync instructions, each 16 x 8 x 8"]),
     (4, 6, "", ["3 different answers", "Khattak", "Fasi", "published models only"]),
 ]
 

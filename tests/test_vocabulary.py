@@ -92,7 +92,7 @@ def test_a_bad_flag_or_parameter_is_named(give, capsys, demo, flags, words):
     [
         ("CUDA", "--card mi300x", "needs CUDA, and the Instinct MI300X does not run it."),
         ("CUDA", "--card bare", "its sm has no compute_capability."),
-        ("a link", "--card t4", "the table gives the Tesla T4 no link_gb_s."),
+        ("a link", "--card t4", "the spec table gives the Tesla T4 no link_gb_s."),
         ("tensor cores", "--card t4 --dtype fp32", "the Tesla T4 has none for fp32."),
     ],
 )
@@ -122,3 +122,15 @@ def test_symbols_are_spelt_out_only_where_they_must_be(give, tmp_path):
     for output_format in ("html", "markdown"):
         shown = give([demo], "--format", output_format)
         assert all(symbols in shown for symbols in ["2⁻²⁴", "5 µs", "← 3 × 4"])
+
+
+def test_an_exact_question_gives_its_unit_and_a_key_that_is_exact(give):
+    shown = give([lambda: ask("Bytes?", amount(16384, "B"), tolerance=0)], "--quiz")
+    assert "(exactly, in B)" in shown and "A1. 16,384 B" in shown
+
+
+def test_switches(give):
+    def demo(no_cache=False, cache=True, warm=True):
+        say(repr([no_cache, cache, warm]))
+
+    assert give([demo], "--no-cache", "--no-warm").endswith("[True, True, False]")

@@ -53,7 +53,7 @@ class SM:
     fp32_fma_per_lane: int = 1
     schedulers: int | None = None
     warp: int = 32
-    sparsity: bool | None = None  # None where the table does not say
+    sparsity: bool | None = None  # None where the spec table does not say
     compute_capability: str | None = None  # of a design that runs CUDA
     vendor: str | None = None  # needed only to say that it is not NVIDIA
     mma_k: Mapping[str, int] = field(default_factory=dict, hash=False)  # k of mma.sync m16n8
@@ -155,7 +155,8 @@ class Card:
         if (self.sm.vendor or "NVIDIA").upper() != "NVIDIA":
             return f"the {self.name} does not run it"
         return (
-            f"the table does not say that the {self.name} runs it: its sm has no compute_capability"
+            f"the spec table does not say if the {self.name} runs it: "
+            "its sm has no compute_capability"
         )
 
     @property

@@ -23,7 +23,9 @@ def check_datasheet(card: Card, fmt: str = "fp16") -> Check:
     check_card(card)
     published, name = published_peak(card, fmt), format_named(fmt).family
     if published is None:
-        sentence = f"The table has no {name} datasheet figure to check; datasheet_tflops adds one."
+        sentence = (
+            f"The spec table has no {name} datasheet figure to check; datasheet_tflops adds one."
+        )
         return Check(None, "not given", sentence)
     derived, independent = card.peak_flops(fmt) / 1e12, not is_circular(card, fmt)
     both = f"For {name} the datasheet says {published / 1e12:,g} TFLOP/s and the parts give"

@@ -108,7 +108,7 @@ def _caveat(card: Card, dtype: str) -> str | None:
     if (card.sm.vendor or "NVIDIA").upper() != "NVIDIA":
         reasons.append("this is not an NVIDIA card")
     elif card.why_no_cuda:
-        reasons.append("the table does not say that this is one")
+        reasons.append("the spec table does not say that this is one")
     if card.sm.tensor_fma_fp16_accumulate:
         reasons.append("a GeForce, with its halved rate, may run much nearer its peak")
     checked = "it was checked only on 16-bit products on NVIDIA's data-centre cards, and "

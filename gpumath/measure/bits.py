@@ -26,7 +26,7 @@ def same_bits(cards: dict[str, Card]) -> None:
         return say(f"This needs tensor cores, and {device.name} has none.")
     card = introduce(device, cards)
     if not (known := {key: each for key, each in cards.items() if "fp16" in each.sm.adders}):
-        return say("The table does not say how any card adds, so there is nothing to compare.")
+        return say("The spec table does not say how any card adds, so there is nothing to compare.")
     own = card if card in known.values() else None
     own = own or known[identify.nearest_design(device.parts, known)]
 
@@ -49,7 +49,7 @@ def same_bits(cards: dict[str, Card]) -> None:
     )
 
     if own.sm.compute_capability != device.parts.compute_capability:
-        observe(f"The table does not say how this GPU adds, so the {own.name} stands in.")
+        observe(f"The spec table does not say how this GPU adds, so the {own.name} stands in.")
     if (matched := equal[f"emulated {own.name}"]) == M * N:
         observe(f"All {matched:,} results are what the emulator predicts for the {own.name}.")
     else:

@@ -11,9 +11,9 @@ Powers = frozenset[tuple[str, int]]  # GB/s has {("B", 1), ("s", -1)}
 SMALL = {"p": 1e-12, "n": 1e-9, "µ": 1e-6, "m": 1e-3, "": 1.0}
 DECIMAL = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 BINARY = {"": 1.0, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40}
-PREFIXES = {**SMALL, **DECIMAL, **BINARY, "u": 1e-6, "P": 1e15}
+PREFIXES = {**SMALL, **DECIMAL, **BINARY, "u": 1e-6, "\u03bc": 1e-6, "K": 1e3, "P": 1e15}
 COMPOUND = {"W": {"J": 1, "s": -1}, "Hz": {"s": -1}}
-PLAIN = {"": 1.0, "1": 1.0, "x": 1.0, "%": 0.01}
+PLAIN = {"": 1.0, "1": 1.0, "x": 1.0, "×": 1.0, "%": 0.01}
 _PREFIXED = re.compile(f"({'|'.join(PREFIXES)})(s|J|B|W|Hz|FLOP|FMA|OP)")
 
 
@@ -21,6 +21,7 @@ _PREFIXED = re.compile(f"({'|'.join(PREFIXES)})(s|J|B|W|Hz|FLOP|FMA|OP)")
 def read_unit(unit: str) -> tuple[float, Powers]:
     """How many base units one of these is, and of which. Any other word is a thing counted."""
     scale, powers = 1.0, Counter[str]()
+    unit = re.sub(r"\bbytes?\b", "B", unit).replace("FLOPS", "FLOP/s")
     for place, part in enumerate(unit.split("/")):
         for word in part.split():
             power = -1 if place else 1
@@ -33,8 +34,22 @@ def read_unit(unit: str) -> tuple[float, Powers]:
                 for base, each in COMPOUND.get(prefixed[2], {prefixed[2]: 1}).items():
                     powers[base] += each * power
             else:
-                powers[re.sub(r"(?<=ch|ss)es$|(?<=\w[^s])s$", "", word)] += power
+                powers[_singular(word)] += power
     return scale, frozenset((base, power) for base, power in powers.items() if power)
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"(?<=tch|.ss)es$|(?<=\w[^s])s$", "", re.sub("(?<=..)ies$", "y", word))
+
+
+def _plural(word: str) -> str:
+    """A symbol such as nm or FLOP has none."""
+    is_noun = (word.islower() and len(word) > 2) or (
+        word.isupper() and not _PREFIXED.fullmatch(word)
+    )
+    if not is_noun or len(word) < 2:
+        return word
+    return re.sub("(?<=[^aeiou])y$", "ie", word) + ("es" if word.endswith(("tch", "ss")) else "s")
 
 
 def _plain_digit(superscript: str) -> str:
@@ -54,10 +69,8 @@ def unit_name(powers: Powers, plural: bool = True) -> str:
             return name
 
     def word(base: str, power: int) -> str:
-        is_noun = len(base) > 1 and base not in ("FLOP", "FMA", "OP")
-        ending = "es" if base.endswith(("ch", "ss")) else "s"
         raised = str(abs(power)).translate(SUPERSCRIPTS) if abs(power) > 1 else ""
-        return base + (ending if plural and is_noun and power == 1 else raised)
+        return _plural(base) if plural and power == 1 else base + raised
 
     ordered = sorted(powers, key=lambda pair: (pair[0] == "s", pair[0]))
     above = " ".join(word(*pair) for pair in ordered if pair[1] > 0)

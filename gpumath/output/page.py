@@ -39,7 +39,7 @@ def emit(block: Block, typeset: bool = False) -> None:
     if isinstance(block, Figure) and page.figures:
         block = Figure(block.drawing, _save(block.drawing, page.figures, page))
     on_terminal = page.format == "terminal"
-    if typeset and (page.format == "json" or (on_terminal and not terminal.shows_unicode())):
+    if typeset and on_terminal and not terminal.shows_unicode():
         saved = [block.saved_as] if isinstance(block, Figure) and block.saved_as else []
         block = in_ascii(block, [*page.verbatim, *saved])
     if on_terminal:

@@ -11,6 +11,7 @@ from gpumath.output.colours import Colour
 from gpumath.output.quantity import Number, Quantity, as_quantity
 
 MOST_MARKS = 320  # in a box; more are counted in words
+MOST_ABREAST = 4
 LOG_NOTE = "log scale: each step is 10 times the last"
 
 
@@ -44,6 +45,8 @@ class Bars:
             raise GpuMathError(f"the picture {self.name!r} has nothing to draw")
         if self.log and self.key:
             raise GpuMathError("lengths do not add on a log scale, so its bars cannot be stacked")
+        if len({bar.total.powers for bar in self.bars}) > 1:
+            raise GpuMathError(f"the bars of {self.name!r} are in different units")
         for part in (part for bar in self.bars for part in bar.parts):
             size = float(part.total)
             if not 0 <= size < math.inf or (self.log and size == 0):
@@ -65,7 +68,8 @@ class Bars:
 
     def decades(self) -> list[float]:
         """The reach of each power of ten on a log scale."""
-        ends = [self.reach(10.0**power) for power in range(-300, 300)] if self.log else []
+        sizes = [math.log10(float(bar.total)) for bar in self.bars]
+        ends = [self.reach(10.0**n) for n in range(int(min(sizes)) - 2, int(max(sizes)) + 1)]
         return [end for end in ends if -1e-9 <= end <= 1 + 1e-9]
 
 
@@ -110,7 +114,8 @@ class Box(NamedTuple):
 
     @property
     def rows(self) -> list[list["Box"]]:
-        return [[row] if isinstance(row, Box) else row for row in self.inside if row]
+        rows = [[row] if isinstance(row, Box) else row for row in self.inside]
+        return [row[i : i + MOST_ABREAST] for row in rows for i in range(0, len(row), MOST_ABREAST)]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -18,11 +19,23 @@ from gpumath.output.dimensions import (
     unit_name,
 )
 
-BINDING = {"+": 1, "-": 1, "×": 2, "/": 2, "mod": 0.5, "^": 3}
+BINDING = {"mod": 0, "+": 1, "-": 1, "×": 2, "/": 2, "^": 3}  # a function binds tighter still
+_FIGURE = r"[-+]?[\d,]*\.?\d+(?:e[-+]?\d+)?"
+ROUNDING = 1e-12  # numbers this close differ only by a float's own error
+AGREEMENT = 0.015  # how far a printed formula, worked out by hand, may be from its result
+
+
+def _subtract(a: float, b: float) -> float:
+    return 0.0 if math.isclose(a, b, rel_tol=ROUNDING) else a - b
+
+
+def _remainder(a: float, b: float) -> float:
+    return 0.0 if math.isclose(a / b, round(a / b), rel_tol=ROUNDING) else a % b
 
 
 class Made(NamedTuple):
     operation: str  # a key of BINDING, or the name of a function
+    apply: Callable[..., float]
     operands: tuple["Quantity", ...]
 
 
@@ -54,32 +67,58 @@ class Quantity:
     def to(self, unit: str = "", digits: int | None = None) -> "Quantity":
         """The same quantity, shown in this unit."""
         one = self._alike("convert", amount(1, unit))
-        return replace(
-            self, text=f"{figure(float(self) / float(one), unit, digits)} {unit}".strip()
+        space = "" if unit in ("", "%", "×") else " "
+        return replace(self, text=f"{figure(float(self) / float(one), unit, digits)}{space}{unit}")
+
+    @property
+    def shown_unit(self) -> str:
+        return re.sub(f"^{_FIGURE}", "", self.text).strip()
+
+    def as_read(self) -> float:
+        """The value that a reader of the text would take it to have."""
+        found, (scale, powers) = re.match(_FIGURE, self.text), read_unit(self.shown_unit)
+        return (
+            float(found[0].replace(",", "")) * scale
+            if found and powers == self.powers
+            else float(self)
         )
 
     def formula(self, known: Callable[["Quantity"], bool] = lambda _: False) -> str:
-        """The arithmetic that made this, as far back as the quantities already known."""
-        if self.made is None:
-            return self.text
-        operation, operands = self.made
+        """The arithmetic that made this, back to the quantities already known, with as many
+        digits as it takes to come out right."""
+        for digits in (None, 5, 8, 15):
+            text, value = self._written(known, digits) if self.made else (self.text, float(self))
+            if math.isclose(value, float(self), rel_tol=AGREEMENT):
+                break
+        return text
 
-        def written(place: int, operand: Quantity) -> str:
-            if operand.made is None or known(operand):
-                is_raised = operation == "^" and not operand.text[-1].isdigit()
-                return f"({operand})" if is_raised else operand.text
-            inner, outer = BINDING.get(operand.made.operation, 4), BINDING.get(operation, 0)
-            keeps_order = operation in ("+", "×") or (place == 0 and operation in ("-", "/"))
-            is_loose = inner < outer or (inner == outer and not keeps_order)
-            is_loose |= operation == "mod" and (place > 0 or inner < 2)
-            return f"({operand.formula(known)})" if is_loose else operand.formula(known)
-
-        parts = [written(*each) for each in enumerate(operands)]
+    def _written(
+        self, known: Callable[["Quantity"], bool], digits: int | None
+    ) -> tuple[str, float]:
+        assert self.made
+        (operation, apply, operands), parts, values = self.made, [], []
+        for place, operand in enumerate(operands):
+            if operand.made and not known(operand):
+                text, value = operand._written(known, digits)
+                inner, outer = BINDING.get(operand.made.operation, 4), BINDING.get(operation, -1)
+                keeps_order = operation in ("+", "×") or (place == 0 and operation in ("-", "/"))
+                is_loose = inner < outer or (inner == outer and not keeps_order)
+                is_loose |= operation == "mod" and (place > 0 or inner < 2)
+            else:
+                if digits and read_unit(operand.shown_unit)[1] == operand.powers:
+                    operand = operand.to(operand.shown_unit, digits)
+                text, value = operand.text, operand.as_read()
+                is_loose = operation == "^" and not re.fullmatch(r"[\d,.]+", text)
+            parts.append(f"({text})" if is_loose else text)
+            values.append(value)
         if operation == "^":
-            return parts[0] + _exponent(float(operands[1]))
-        if operation in BINDING:
-            return f" {operation} ".join(parts)
-        return f"{operation}({', '.join(parts)})"
+            return parts[0] + _exponent(float(operands[1])), apply(values[0], float(operands[1]))
+        text = (
+            f" {operation} ".join(parts)
+            if operation in BINDING
+            else f"{operation}({', '.join(parts)})"
+        )
+        return text, math.nan if operation in ("/", "mod") and not values[1] else apply(*values)
 
     def _alike(self, verb: str, other: "Quantity | float") -> "Quantity":
         if not isinstance(other, Quantity):  # zero is zero in any unit
@@ -88,9 +127,9 @@ class Quantity:
             raise GpuMathError(f"cannot {verb} {self} and {other}: their units differ")
         return other
 
-    def _sum(self, sign: str, by: Callable[[float, float], float], other: "Number") -> "Quantity":
+    def _sum(self, sign: str, apply: Callable[..., float], other: "Number") -> "Quantity":
         other = self._alike({"+": "add", "-": "subtract", "mod": "divide"}[sign], other)
-        return _result(by(float(self), float(other)), self.powers, sign, self, other)
+        return _result(self.powers, sign, apply, self, other)
 
     def __add__(self, other: "Number") -> "Quantity":
         return self._sum("+", operator.add, other)
@@ -99,18 +138,18 @@ class Quantity:
         return self if other == 0 else amount(other) + self  # sum() starts from 0
 
     def __sub__(self, other: "Number") -> "Quantity":
-        return self._sum("-", operator.sub, other)
+        return self._sum("-", _subtract, other)
 
     def __rsub__(self, other: float) -> "Quantity":
         return self._alike("subtract", other) - self
 
     def __mod__(self, other: "Number") -> "Quantity":
-        return self._sum("mod", operator.mod, other)
+        return self._sum("mod", _remainder, other)
 
     def __mul__(self, other: "Number") -> "Quantity":
         other = as_quantity(other)
         powers = combined(self.powers, other.powers, 1)
-        return _result(float(self) * float(other), powers, "×", self, other)
+        return _result(powers, "×", operator.mul, self, other)
 
     def __rmul__(self, other: float) -> "Quantity":
         return amount(other) * self
@@ -118,7 +157,7 @@ class Quantity:
     def __truediv__(self, other: "Number") -> "Quantity":
         other = as_quantity(other)
         powers = combined(self.powers, other.powers, -1)
-        return _result(float(self) / float(other), powers, "/", self, other)
+        return _result(powers, "/", operator.truediv, self, other)
 
     def __rtruediv__(self, other: float) -> "Quantity":
         return amount(other) / self
@@ -127,25 +166,35 @@ class Quantity:
         if any(power * exponent % 1 for _, power in self.powers):
             raise GpuMathError(f"{self} to the power {exponent:g} has no unit")
         powers = frozenset((base, round(n * exponent)) for base, n in self.powers if exponent)
-        return _result(float(self) ** exponent, powers, "^", self, amount(exponent))
+        return _result(powers, "^", math.pow, self, amount(exponent))
+
+    def __neg__(self) -> "Quantity":
+        return -1 * self
+
+    def _rounded(self, name: str, whole: Callable[[float], int]) -> "Quantity":
+        unit = read_unit(self.shown_unit)[0]
+        return _result(self.powers, name, lambda x: whole(round(x / unit, 9)) * unit, self)
 
     def round_up(self) -> "Quantity":
-        return _result(math.ceil(round(float(self), 9)), self.powers, "round up", self)
+        return self._rounded("round up", math.ceil)
 
     def round_down(self) -> "Quantity":
-        return _result(math.floor(round(float(self), 9)), self.powers, "round down", self)
+        return self._rounded("round down", math.floor)
+
+    def _lead(self, other: "Number") -> float:
+        return _subtract(float(self), float(self._alike("compare", other)))
 
     def __lt__(self, other: "Number") -> bool:
-        return float(self) < float(self._alike("compare", other))
+        return self._lead(other) < 0
 
     def __le__(self, other: "Number") -> bool:
-        return float(self) <= float(self._alike("compare", other))
+        return self._lead(other) <= 0
 
     def __gt__(self, other: "Number") -> bool:
-        return float(self) > float(self._alike("compare", other))
+        return self._lead(other) > 0
 
     def __ge__(self, other: "Number") -> bool:
-        return float(self) >= float(self._alike("compare", other))
+        return self._lead(other) >= 0
 
 
 Number = Quantity | float
@@ -162,16 +211,16 @@ def as_quantity(x: Number) -> Quantity:
     return x if isinstance(x, Quantity) else amount(x)
 
 
-def larger(first: Quantity, *others: Number) -> Quantity:
+def larger(first: Number, *others: Number) -> Quantity:
     """max(), in a way that shows in the working."""
-    operands = first, *[first._alike("compare", other) for other in others]
-    return replace(max(operands), made=Made("max", operands))
+    operands = tuple(as_quantity(first)._alike("compare", each) for each in (first, *others))
+    return replace(max(operands), made=Made("max", max, operands))
 
 
-def smaller(first: Quantity, *others: Number) -> Quantity:
+def smaller(first: Number, *others: Number) -> Quantity:
     """min(), in a way that shows in the working."""
-    operands = first, *[first._alike("compare", other) for other in others]
-    return replace(min(operands), made=Made("min", operands))
+    operands = tuple(as_quantity(first)._alike("compare", each) for each in (first, *others))
+    return replace(min(operands), made=Made("min", min, operands))
 
 
 def times(ratio: Number) -> Quantity:
@@ -189,10 +238,13 @@ def percent(share: Number, significant: int = 2) -> Quantity:
     return Quantity(value, "%", f"{words.digits(value, significant)}%", made=share.made)
 
 
-def _result(value: float, powers: Powers, operation: str, *operands: Quantity) -> Quantity:
+def _result(
+    powers: Powers, operation: str, apply: Callable[..., float], *operands: Quantity
+) -> Quantity:
     sizes = [each for each in operands if ("B", 1) in each.powers]
     binary = bool(sizes) and "iB" in sizes[0].text and ("s", -1) not in powers
-    return replace(_shown(value, powers, binary), made=Made(operation, operands))
+    shown = _shown(apply(*map(float, operands)), powers, binary)
+    return replace(shown, made=Made(operation, apply, operands))
 
 
 def _shown(

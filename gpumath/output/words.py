@@ -32,8 +32,9 @@ def every_digit(x: float) -> str:
     return f"{x:,}".removesuffix(".0").replace("e-0", "e-").replace("e+", "e")
 
 
-def listed(names: Sequence[str], last: str = "and") -> str:
+def listed(items: Sequence[object], last: str = "and") -> str:
     """a, b and c"""
+    names = [*map(str, items)]
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 

@@ -34,15 +34,13 @@ def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argpa
     for name, flag in wanted.items():
         usual = "x".join(map(str, flag.usual)) if isinstance(flag.usual, tuple) else flag.usual
         text = flag.help if usual is None else f"{flag.help} (default {usual})"
+        text, dest = text.replace("%", "%%"), f"demo {name}"
         if flag.metavar:
-            add(
-                option(name),
-                dest=f"demo {name}",
-                metavar=flag.metavar,
-                help=text.replace("%", "%%"),
-            )
+            add(option(name), dest=dest, metavar=flag.metavar, help=text)
+        elif flag.usual and f"no_{name}" not in wanted:  # on already, so the flag turns it off
+            add(option(f"no_{name}"), dest=dest, action="store_const", const=False, help=flag.help)
         else:
-            add(option(name), dest=f"demo {name}", action=argparse.BooleanOptionalAction, help=text)
+            add(option(name), dest=dest, action="store_const", const=True, help=flag.help)
 
     flags = parser.parse_args(_attach_negatives(arguments))
     typed = {name: getattr(flags, f"demo {name}") for name in wanted}

@@ -18,7 +18,7 @@ def _no_cuda(card: Card, dtype: str) -> str | None:
 
 
 def _no_link(card: Card, dtype: str) -> str | None:
-    return None if card.link_gb_s else f"the table gives the {card.name} no link_gb_s"
+    return None if card.link_gb_s else f"the spec table gives the {card.name} no link_gb_s"
 
 
 LACKS = {"tensor cores": _no_tensor_cores, "CUDA": _no_cuda, "a link": _no_link}

@@ -28,8 +28,8 @@ def _read_bits(what: str, text: str) -> float:
     return int(bits) if bits.is_integer() else bits
 
 
-def _count_from(low: int) -> Callable[[str, str], int]:
-    return lambda what, text: read_count(what, text, low)
+def _count_from(low: int, high: int = LARGEST_SIZE) -> Callable[[str, str], int]:
+    return lambda what, text: read_count(what, text, low, high)
 
 
 # The course's own words, which mean the same in every lecture and need no default.
@@ -62,7 +62,7 @@ def flag_for(parameter: inspect.Parameter) -> Flag | None:
             return Flag("", lambda _, switch: switch, default)
         case "int":
             low = 1 if default is None or default > 0 else 0 if default == 0 else -LARGEST_SIZE
-            return Flag("N", _count_from(low), default)
+            return Flag("N", _count_from(low, LARGEST_SIZE**2), default)
         case "float":
             return Flag("X", read_sum, default)
         case "str":

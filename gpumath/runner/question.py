@@ -67,13 +67,16 @@ class Question:
         if not isinstance(self.answer, Quantity):
             return f"{self.prompt} ({' / '.join(self.options)})"
         if self.tolerance == 0:
-            return f"{self.prompt} (exactly)"  # and no unit, as "1 wave" would tell
+            is_count = not self.unit or (self.unit.islower() and len(self.unit) > 2)
+            unit = "" if is_count else f", in {self.unit}"  # "in wave" would tell
+            return f"{self.prompt} (exactly{unit})"
         return self.prompt if self.unit in ("", "x", "×") else f"{self.prompt} (in {self.unit})"
 
     def mark(self, typed: str) -> tuple[bool, str]:
         """Is it right, and if not, which slip is it? Raises GpuMathError if it is no answer."""
         if not isinstance(self.answer, Quantity):
-            return squash(self._choice(typed)) == squash(str(self.key)), ""
+            chosen, key = self._choice(typed), str(self.key)
+            return chosen == key if key in self.options else squash(chosen) == squash(key), ""
         number, scale = self._reading(typed, self.answer)
 
         def near(x: float, value: float) -> bool:
@@ -91,7 +94,8 @@ class Question:
         words = _words(typed)
         if isinstance(self.answer, bool):
             words = [_YES_NO.get(word, word) for word in words[:1]]
-        named = [each for each in self.options if _words(each) == words]
+        named = [each for each in self.options if each.casefold() == typed.strip().casefold()]
+        named = named or [each for each in self.options if _words(each) == words]
         owners = [[each for each in self.options if word in _words(each)] for word in words]
         matches = set(named or [owner[0] for owner in owners if len(owner) == 1])
         if len(matches) != 1 or ("not" in words and not named):
@@ -101,6 +105,8 @@ class Question:
     def _reading(self, typed: str, answer: Quantity) -> tuple[float, float]:
         """The number typed, and its unit's size. A bare number is in the unit asked for."""
         text = re.sub(r"^(?i:about|[~=\u2248])\s*", "", tidy(typed))
+        if re.search(r"\d", as_asked := tidy(self.unit)):  # the 2 of mm^2 is no part of a sum
+            text = text.removesuffix(as_asked).strip()
         found = re.fullmatch(r"(.*[\d)]\.?)\s*(\D*)", text)
         try:
             number = read_sum("the answer", found[1] if found else "")
@@ -108,13 +114,23 @@ class Question:
             raise GpuMathError(
                 "Please type a number or a sum, with a point for decimals."
             ) from None
-        scale, powers = read_unit(answer.unit)
-        base, scale = (unit_name(powers), 1.0) if powers else (answer.unit, scale)
-        asked = _scale(self.unit, base) or (1 if not powers else read_unit(answer.unit)[0])
-        given = _scale(found[2], base) if found and found[2] else asked
+        asked = _size_of(self.unit, answer) if self.unit else None
+        asked = asked or read_unit(answer.unit)[0]
+        unit = found[2] if found else ""
+        given = asked if _respelt(unit) in ("", _respelt(self.unit)) else _size_of(unit, answer)
         if given is None:
-            raise GpuMathError(f"Please answer in {self.unit or base or 'figures alone'}.")
-        return number, given * scale
+            raise GpuMathError(f"Please answer in {self.unit or answer.unit or 'figures alone'}.")
+        return number, given
+
+
+def _size_of(typed_unit: str, answer: Quantity) -> float | None:
+    """In base units, read strictly if it can be and else loosely; None if it is of another kind."""
+    scale, powers = read_unit(typed_unit)
+    if powers == answer.powers:
+        return scale
+    base = unit_name(answer.powers) if answer.powers else answer.unit
+    loosely = _scale(typed_unit, base)
+    return loosely and loosely * read_unit(base)[0]
 
 
 def _words(text: str) -> list[str]:

@@ -39,11 +39,11 @@ def read_number(what: str, text: str) -> float:
     return value
 
 
-def read_count(what: str, text: str, low: int = 1) -> int:
+def read_count(what: str, text: str, low: int = 1, high: int = LARGEST_SIZE) -> int:
     if re.fullmatch(r"\d{1,3}(\.\d{3})+", tidy(text)):
         raise GpuMathError(f"{what} must be a whole number; write {text!r} without the dot")
     value = read_number(what, text)
-    check_count(what, int(value) if value.is_integer() else value, low, LARGEST_SIZE)
+    check_count(what, int(value) if value.is_integer() else value, low, high)
     return int(value)
 
 

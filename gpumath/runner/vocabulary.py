@@ -1,5 +1,6 @@
 """What a demo says things with. console.py hands these on, and teaches them."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -115,6 +116,8 @@ def ask(
         raise GpuMathError(f"the answer {answer!r} must be one of the question's choices")
     if not isinstance(answer, bool | str):
         answer = as_quantity(answer)
+        if not math.isclose(answer.as_read(), float(answer), rel_tol=tolerance + 1e-9):
+            answer = answer.to(answer.unit, 12)  # so that the key is itself a right answer
         formula = answer.formula(lambda part: bool(part.unit) and f" {part}" in question)
         why = f"Work it out as {formula}. {why}".strip() if answer.made else why
     if _running:

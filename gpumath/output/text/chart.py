@@ -8,7 +8,7 @@ from rich.text import Text
 from gpumath.output.blocks import text_of
 from gpumath.output.chart import XY, Axis, Chart, Line, letter
 
-COLUMNS, ROWS = 66, 16
+WIDTH, COLUMNS, ROWS = 78, 66, 16
 MARKS = "*o+#=~%@"
 BRAILLE = [[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]]  # by half across, quarter up
 
@@ -30,8 +30,17 @@ def draw(chart: Chart, fine: bool) -> tuple[list[Text], list[Text]]:
     """The chart, and a key to whatever is not named on it."""
     x_ticks, y_ticks = chart.ticks()
 
+    # Leave room for the numbers on the left, the last on the right, and letters that spill over.
+    numbers = max(len(chart.y.tick_text(y)) for y in y_ticks) + 3
+    columns = min(
+        COLUMNS,
+        WIDTH
+        - numbers
+        - max(len(chart.x.tick_text(x_ticks[-1])) // 2, min(9, len(chart.points)) - 1),
+    )
+
     def place(x: float, y: float) -> XY:
-        return _scale(chart.x, x_ticks, COLUMNS, x), _scale(chart.y, y_ticks, ROWS, y)
+        return _scale(chart.x, x_ticks, columns, x), _scale(chart.y, y_ticks, ROWS, y)
 
     width, height = _cell(*place(x_ticks[-1], y_ticks[-1]))
     cells: Cells = {}

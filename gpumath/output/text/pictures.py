@@ -77,19 +77,28 @@ def grid(picture: Grid, width: int, fine: bool) -> Drawn:
     size = max(1, *[cell_len(text_of(text)) for text, _ in picture.squares])
     if size == 1 and left + picture.columns * 3 + right <= width:
         size = 3  # which is about square
-    gap = " " if size != 3 and left + picture.columns * (size + 1) + right <= width else ""
+    would_touch = size > 1 and any(
+        cell_len(text) == size and text[-1].isalnum() for text, _ in picture.squares
+    )
+    has_room = size != 3 and left + picture.columns * (size + 1) + right <= width
+    gap = " " * (would_touch or has_room)
+    band = max(1, (width - left - right) // (size + len(gap)))  # a wide grid comes in bands
 
-    heading = ""
-    for column, text in sorted(picture.headings.items()):
-        heading = f"{heading} " if heading else ""
-        heading = heading.ljust(left + column * (size + len(gap))) + text_of(text)
-    lines = [Text(heading)] if heading else []
-    for index, row in enumerate(picture.rows):
-        line = Text(labels[index] if labels else "")
-        line.pad_right(left - line.cell_len)
-        for square in [*row, *[None] * (picture.columns - len(row))]:
-            line.append(*_square(square, size, fine)).append(gap)
-        lines.append(line.append(f" {notes[index]}" if notes else ""))
+    lines: list[Text] = []
+    for first in range(0, picture.columns, band):
+        columns, heading = range(first, min(first + band, picture.columns)), ""
+        for column in sorted({*picture.headings} & {*columns}):
+            heading = f"{heading} " if heading else ""
+            heading = heading.ljust(left + (column - first) * (size + len(gap)))
+            heading += text_of(picture.headings[column])
+        lines += [Text(heading)] if heading or first else []
+        for index, row in enumerate(picture.rows):
+            line = Text(labels[index] if labels else "")
+            line.pad_right(left - line.cell_len)
+            for square in (row[column] if column < len(row) else None for column in columns):
+                line.append(*_square(square, size, fine)).append(gap)
+            is_last = columns.stop == picture.columns
+            lines.append(line.append(f" {notes[index]}" if notes and is_last else ""))
 
     # Without colour, a key can tell apart only squares that have no text of their own.
     blank = {colour for text, colour in picture.squares if not text}
