@@ -13,11 +13,12 @@ from rich.console import Console
 from rich.text import Text
 
 ROOT = Path(__file__).resolve().parents[1]
-COLOUR_TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": "", "PYTHONUTF8": "1"}
+COLOUR_TERMINAL = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "PYTHONUTF8": "1"}
 
 
 def lecture(*arguments: str) -> str:
     command, env = [sys.executable, *arguments], os.environ | COLOUR_TERMINAL
+    env.pop("NO_COLOR", None)
     return subprocess.check_output(command, cwd=ROOT, env=env, encoding="utf-8")
 
 

@@ -9,6 +9,7 @@ import pytest
 from gpumath import load_specs
 
 ROOT = Path(__file__).resolve().parents[1]
+os.environ.pop("NO_COLOR", None)  # the tests set it where they want it
 SHARED = ROOT.parent / "shared"
 LECTURES = {int(path.name[:2]): path for path in sorted(ROOT.glob("0*.py"))}
 RELEASE_1 = "5f09135"

@@ -195,7 +195,7 @@ def test_the_labels_of_a_crowded_measured_roof():
     ],
 )
 def test_on_a_terminal(number, setting, has_colour, has_unicode):
-    env = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": "", "PYTHONUTF8": "1"}
+    env = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "PYTHONUTF8": "1"}
     shown = python(LECTURES[number], env=env | setting).stdout
     seen = re.sub(r"\x1b\[[\d;]*m", "", shown)
     assert ("8;5;" in shown, "×" in seen, seen.isascii()) == (

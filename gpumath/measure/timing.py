@@ -55,9 +55,10 @@ def time_operation(device: Device, operation: Operation, record: bool = False) -
 def progress(items: Sequence[Item], description: str) -> Iterator[Iterator[Item]]:
     """The items, with a bar on stderr that is redrawn between timings and never during one."""
     console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, auto_refresh=False, disable=not console.is_terminal
-    ) as bar:
+    if not console.is_terminal:
+        yield iter(items)
+        return
+    with Progress(console=console, transient=True, auto_refresh=False) as bar:
         task = bar.add_task(description, total=len(items))
 
         def counted() -> Iterator[Item]:

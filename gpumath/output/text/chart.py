@@ -1,7 +1,8 @@
 """A chart on a grid of characters: in Braille dots where they can be shown, or else in marks."""
 
 import math
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 from rich.text import Text
 
@@ -132,7 +133,8 @@ def _framed(
     drawn = [Text(text_of(chart.y.label))]
     for row in range(height, -1, -1):
         start = f"{y_labels.get(row, ''):>{margin}} {y_tick if row in y_labels else edge}"
-        drawn.append(Text.assemble(start, *[cells.get((x, row), " ") for x in range(width + 1)]))
+        runs = groupby((cells.get((x, row), (" ", "")) for x in range(width + 1)), itemgetter(1))
+        drawn.append(Text.assemble(start, *[("".join(c for c, _ in run), s) for s, run in runs]))
 
     rule = "".join(x_tick if column in x_labels else floor for column in range(width + 1))
     indent, numbers = " " * (margin + 1), ""

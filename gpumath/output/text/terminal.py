@@ -27,22 +27,27 @@ FOCUS = f"bold {Colour.FOCUS.style}"
 DASHED_HEAD = borders.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
+_PAGE = Console(
+    file=io.StringIO(), width=WIDTH, height=25, legacy_windows=False, force_jupyter=False
+)
+
+
 def _screen() -> Console:
     return Console(file=sys.stdout, force_jupyter=False)
 
 
-def shows_unicode() -> bool:
-    screen = _screen()
+def shows_unicode(screen: Console | None = None) -> bool:
+    screen = screen or _screen()
     is_modern = not (screen.legacy_windows or screen.is_dumb_terminal)
     return screen.is_terminal and is_modern and screen.encoding.startswith("utf")
 
 
 def show(block: Block) -> None:
     prepare_stdout()
-    screen, fine = _screen(), shows_unicode()
-    segments = _laid_out(Group(*_parts(block, fine), ""))
+    screen = _screen()
+    segments = _laid_out(Group(*_parts(block, shows_unicode(screen)), ""))
     if screen.is_terminal:
-        screen.print(Segments(segments), crop=False)
+        screen.print(Segments(Segment.simplify(segments)), crop=False)
     else:
         write("".join(segment.text for segment in segments))
 
@@ -54,12 +59,12 @@ def in_characters(drawing: Drawing) -> str:
 
 
 def _laid_out(renderable: RenderableType) -> Iterator[Segment]:
-    page = Console(
-        file=io.StringIO(), width=WIDTH, height=25, legacy_windows=False, force_jupyter=False
-    )
-    for line in Segment.split_lines(page.render(renderable)):
-        length = Text("".join(segment.text for segment in line).rstrip()).cell_len
-        for text, style, _ in Segment.adjust_line_length(line, length, pad=False):
+    """Without the spaces that rich pads each line with."""
+    for line in Segment.split_lines(_PAGE.render(renderable)):
+        while line and not line[-1].text.strip():
+            line.pop()
+        for index, (text, style, _) in enumerate(line, 1):
+            text = text.rstrip() if index == len(line) else text
             yield Segment(text.replace(layout.GLUE, " "), style)
         yield Segment.line()
 
