@@ -41,6 +41,11 @@ def per_flop(pj: dict[str, Quantity], fmt: str) -> Quantity:
     return (pj[f"{fmt}_mult"] + pj[f"{fmt}_add"]) / amount(2, "FLOP")
 
 
+def budget(card: Card) -> Quantity:
+    """The watts that a question has to spend: the card's own, or else a round number."""
+    return amount(card.watts or 100, "W")
+
+
 def operation_costs(specs: ModuleType, card: Card) -> None:
     """What does one operation cost?
 
@@ -56,9 +61,9 @@ def operation_costs(specs: ModuleType, card: Card) -> None:
     bars = [Bar(labels.get(k, k), pj[k], colours.get(k[:4], Colour.ARITHMETIC)) for k in pj]
     draw(Bars("energies", "The energy of one operation", sorted(bars, key=lambda b: b.total), True))
 
-    dram, multiply, watts = pj["dram_read64_low"], pj["fp32_mult"], amount(card.watts, "W")
+    dram, multiply, watts = pj["dram_read64_low"], pj["fp32_mult"], budget(card)
     ask(
-        f"Suppose that this card spent all its {watts} on reading ordinary DRAM, at {dram} for "
+        f"Suppose that a card spent all its {watts} on reading ordinary DRAM, at {dram} for "
         f"{READ}. How many bytes a second does that buy?",
         watts / dram * READ,
         {1 / 8: f"Each read brings {READ}."},
@@ -163,9 +168,9 @@ def end_of_dennard(card: Card) -> None:
         "V stays and f rises": times(count * power(falls, stays, rises)),
     }
     ask(
-        f"This card draws {card.watts:,g} W. You raise its clock by 20%, which takes 20% more "
+        f"A card draws {budget(card)}. You raise its clock by 20%, which takes 20% more "
         "voltage. By P = C V² f, what does it draw now?",
-        power(amount(card.watts, "W"), amount(1.2), amount(1.2)),
+        power(budget(card), amount(1.2), amount(1.2)),
         {1 / 1.2: "The voltage counts twice.", 1 / 1.44: "The voltage rises too."},
     )
     show(futures)
@@ -223,8 +228,8 @@ def amortising(specs: ModuleType, card: Card) -> None:
 
     ask(
         f"Suppose that each FMA (2 FLOP, at {useful}) needed an instruction of its own, at "
-        f"{instruction}. What speed would this card's {card.watts:,g} W buy?",
-        amount(card.watts, "W") / cost(2),
+        f"{instruction}. What speed would {budget(card)} buy?",
+        budget(card) / cost(2),
         {0.5: "An FMA is 2 FLOP."},
     )
     show({"The fp16 arithmetic": useful, "With its instruction": cost(2)})
@@ -278,9 +283,8 @@ def whole_bill(specs: ModuleType, card: Card) -> None:
     bills = {design: a + b + c + d for design, (a, b, c, d) in items.items()}
     ask(
         f"A design pays {arithmetic} for an FMA's arithmetic, and shares each byte of DRAM, at "
-        f"{dram}, among 30 FMAs. Ignore the rest. How many FMAs a second would {card.watts:,g} W "
-        "buy?",
-        amount(card.watts, "W") / ((arithmetic + dram / 30) / amount(1, "FMA")),
+        f"{dram}, among 30 FMAs. Ignore the rest. How many FMAs a second would {budget(card)} buy?",
+        budget(card) / ((arithmetic + dram / 30) / amount(1, "FMA")),
     )
     show(bills)
 
@@ -305,7 +309,7 @@ def whole_bill(specs: ModuleType, card: Card) -> None:
 
 
 def today(
-    specs: ModuleType, card: Card, cards: list[Card], model: Model, weight_bits: float
+    specs: ModuleType, card: Card, cards: list[Card], model: Model, weight_bits: float | None = None
 ) -> None:
     """Is it still true today?
 
@@ -313,8 +317,11 @@ def today(
     circuit, on a whole card, and on a language model.
     """
     a_newer_circuit(specs)
-    a_whole_card(specs, card, cards)
-    a_language_model(card, model, weight_bits)
+    if card.watts:
+        a_whole_card(specs, card, [each for each in cards if each.watts])
+        a_language_model(card, model, weight_bits)
+    else:
+        observe(f"The other two checks need the card's power, and the {card.name} has no figure.")
 
 
 def a_newer_circuit(specs: ModuleType) -> None:
@@ -340,11 +347,9 @@ def a_whole_card(specs: ModuleType, card: Card, cards: list[Card]) -> None:
         "Second, the card. Divide its power by its top speed in fp16, here beside some others. "
         "These are best cases, as a small board cannot always hold its top speed."
     )
-    costs = {
-        each.name: amount(each.watts, "W") / amount(each.peak_flops(), "FLOP/s") for each in cards
-    }
+    costs = {each.name: budget(each) / amount(each.peak_flops(), "FLOP/s") for each in cards}
     ask(
-        f"This card draws {card.watts:,g} W at its top speed of "
+        f"This card draws {budget(card)} at its top speed of "
         f"{amount(card.peak_flops(), 'FLOP/s')}. What does one FLOP cost?",
         costs[card.name],
         {2: "That is for an FMA, which is 2 FLOP."},
@@ -357,7 +362,7 @@ def a_whole_card(specs: ModuleType, card: Card, cards: list[Card]) -> None:
         )
 
 
-def a_language_model(card: Card, model: Model, weight_bits: float) -> None:
+def a_language_model(card: Card, model: Model, weight_bits: float | None) -> None:
     steps = {n: decode_step(card, model, n, weight_bits=weight_bits) for n in (1, 8, 64, 512, 4096)}
     say(f"""
         Third, the model. {model.name} writes one token, a word or part of one, at each step. To do
@@ -365,7 +370,7 @@ def a_language_model(card: Card, model: Model, weight_bits: float) -> None:
         learned. Several users can share that reading, as a batch. Lecture 3 derives the time of a
         step.
     """)
-    watts, takes = amount(card.watts, "W"), {n: amount(steps[n].floor_seconds, "s") for n in steps}
+    watts, takes = budget(card), {n: amount(steps[n].floor_seconds, "s") for n in steps}
     costs = {batch: watts * time / amount(batch, "tokens") for batch, time in takes.items()}
     ask(
         f"One step of {model.name} gives 8 users a token each, and takes {takes[8]} at {watts}. "

@@ -41,20 +41,23 @@ def peak(card: Card, fmt: str = "fp16") -> Quantity:
 
 
 def capacities(card: Card) -> dict[str, Quantity]:
-    """What each level of memory holds, over the whole card."""
-    sms = amount(card.sms, "SMs")
+    """What each level of memory holds over the whole card, where the spec table says."""
+    in_each_sm = {"Registers": card.sm.registers_kib, "Shared memory": card.sm.shared_kib}
+    caches, sms = {"L2": card.l2_mib, "L3": card.l3_mib}, amount(card.sms, "SMs")
     return {
-        "Registers": amount(card.sm.registers_kib, "KiB/SM") * sms,
-        "Shared memory": amount(card.sm.shared_kib, "KiB/SM") * sms,
-        "L2": amount(card.l2_mib, "MiB"),
-        **({"L3": amount(card.l3_mib, "MiB")} if card.l3_mib else {}),
+        **{level: amount(kib, "KiB/SM") * sms for level, kib in in_each_sm.items() if kib},
+        **{level: amount(mib, "MiB") for level, mib in caches.items() if mib},
         "DRAM": amount(card.dram_gib, "GiB"),
     }
 
 
+def sized(name: str, size: float | None, unit: str) -> str:
+    return f"{name}, {amount(size, unit)}" if size else f"{name}, size unknown"
+
+
 def links(card: Card) -> dict[str, Quantity]:
     cables = {f"{card.link or 'A link'}, to other GPUs": card.link_gb_s}
-    cables["PCIe, to the CPU"] = card.pcie_gb_s
+    cables["PCIe, to the CPU"] = None if card.unified_memory else card.pcie_gb_s
     return {name: amount(gb_s, "GB/s") for name, gb_s in cables.items() if gb_s}
 
 
@@ -68,105 +71,121 @@ def the_card(card: Card) -> None:
     that keeps recently read data without being asked.
     """
     sm, holds = card.sm, capacities(card)
-    caches = [
-        Box(f"{name} cache, {holds[name]}", Colour.SRAM) for name in ("L2", "L3") if name in holds
-    ]
+    caches = [Box(sized("L2 cache", card.l2_mib, "MiB"), Colour.SRAM)]
+    caches += [Box(f"L3 cache, {holds['L3']}", Colour.SRAM)] if card.l3_mib else []
     chip = Box("the chip", inside=[Box(f"{amount(card.sms, 'SMs')}", marks=card.sms), caches])
     dram = Box(f"DRAM, {holds['DRAM']}, read at {amount(card.dram_gb_s, 'GB/s')}", Colour.DRAM)
     cables = [Box(f"{name}: {rate}") for name, rate in links(card).items()]
     draw(Boxes("card", f"The {card.name}", [chip, dram, cables]))
-    if "L3" in holds:
+    if card.l3_mib:
         say("This chip has one more cache, L3, between L2 and the DRAM.")
+    if card.unified_memory:
+        say("This GPU is on one chip with the CPU, and the two use the same DRAM.")
     one_sm(card)
 
-    lanes, sms = amount(sm.fp32_lanes, "lanes/SM"), amount(card.sms, "SMs")
+    sms, units = amount(card.sms, "SMs"), {"fp32 lanes": amount(sm.fp32_lanes, "lanes/SM")}
+    units |= {"Tensor cores": amount(sm.tensor_cores, "cores/SM")} if sm.tensor_cores else {}
     ask(
-        f"This card has {sms}, each with {amount(sm.registers_kib, 'KiB')} of registers. How much "
+        f"This card has {sms}, each with {amount(sm.shared_kib, 'KiB')} of shared memory. How much "
         "is that in all?",
-        holds["Registers"],
+        holds["Shared memory"],
     )
-    show({"fp32 lanes": lanes * sms, "Tensor cores": amount(sm.tensor_cores, "cores/SM") * sms})
+    show({name: each * sms for name, each in units.items()})
     observe(
         f"It takes {card.sms * sm.fp32_lanes:,} threads to give every lane one, and several times "
         "that to have work ready while other threads wait for memory."
     )
-    observe(
-        "A waiting warp keeps its registers, so a scheduler can switch to another at no cost. That "
-        f"is how a GPU hides the wait, and why this one has {holds['Registers']} of registers."
-    )
+    observe("A waiting warp keeps its registers, so a scheduler can switch to another at no cost.")
+    if sm.registers_kib:
+        observe(f"That is how a GPU hides the wait, and why it needs {holds['Registers']} of them.")
 
 
 def one_sm(card: Card) -> None:
     sm = card.sm
+    say("""
+        Now open one SM. Its plain arithmetic is done by lanes, which NVIDIA sells as "CUDA cores".
+        A lane does FMAs on single numbers.
+    """)
+    lanes = f"{sm.fp32_lanes} fp32 lanes, and {sm.fp64_lanes or 'none'} for fp64"
+    units = [Box(lanes, Colour.ARITHMETIC, marks=sm.fp32_lanes)]
+    if sm.tensor_cores:
+        say("Beside the lanes are tensor cores, which multiply small matrices.")
+        units += [Box(f"{sm.tensor_cores} tensor cores", Colour.ARITHMETIC, marks=sm.tensor_cores)]
+    else:
+        say("Many GPUs also have tensor cores, which multiply small matrices. This one has none.")
     say(f"""
-        Now open one SM. It has two kinds of arithmetic. A lane, which NVIDIA sells as a "CUDA
-        core", does FMAs on single numbers. A tensor core multiplies small matrices.
-
         Threads run in groups of {sm.warp}, called warps. A scheduler picks a warp that is ready,
-        and hands its next instruction to the lanes or to a tensor core.
+        and hands its next instruction to the arithmetic.
 
         Each thread keeps its variables in registers. The threads also have a scratchpad in common,
         called shared memory. Beside it is the SM's own small cache, L1.
     """)
-    schedulers = (
-        [Box(f"{amount(sm.schedulers, 'schedulers')}", Colour.OVERHEAD)] if sm.schedulers else []
-    )
-    units = [
-        Box(
-            f"{sm.fp32_lanes} fp32 lanes, and {sm.fp64_lanes} for fp64",
-            Colour.ARITHMETIC,
-            marks=sm.fp32_lanes,
-        ),
-        Box(f"{sm.tensor_cores} tensor cores", Colour.ARITHMETIC, marks=sm.tensor_cores),
-    ]
+    schedulers = [Box(f"{sm.schedulers} schedulers", Colour.OVERHEAD)] if sm.schedulers else []
     memories = [
-        Box(f"registers, {amount(sm.registers_kib, 'KiB')}", Colour.SRAM),
-        Box(f"shared memory and L1, {amount(sm.l1_kib, 'KiB')}", Colour.SRAM),
+        Box(sized("registers", sm.registers_kib, "KiB"), Colour.SRAM),
+        Box(sized("shared memory and L1", sm.l1_kib, "KiB"), Colour.SRAM),
     ]
-    draw(
-        Boxes(
-            "sm", f"One SM ({sm.architecture})", [Box("SM", inside=[schedulers, units, memories])]
-        )
-    )
+    whole = Box("SM", inside=[schedulers, units, memories])
+    draw(Boxes("sm", f"One SM ({sm.architecture})", [whole]))
 
 
 def peak_from_parts(card: Card) -> None:
     """Can we multiply out the peak?
 
     Count the FMAs that all the hardware can finish in one tick of the clock, call each 2 FLOP, and
-    multiply by the ticks in a second. First the tensor cores, on fp16, and then the lanes, on fp32.
+    multiply by the ticks in a second. Start with the lanes, on fp32.
     """
-    sm, sms = card.sm, amount(card.sms, "SMs")
-    cores, fma = amount(sm.tensor_cores, "cores/SM"), amount(sm.tensor_fma["fp16"], "FMA/core")
-    lanes, lane_fma = amount(sm.fp32_lanes, "lanes/SM"), amount(sm.fp32_fma_per_lane, "FMA/lane")
-    clock, top_clock = amount(card.peak_clock("fp16"), "Hz"), amount(card.clock_mhz, "MHz")
+    sm, sms, clock = card.sm, amount(card.sms, "SMs"), amount(card.clock_mhz, "MHz")
+    lanes, fma = amount(sm.fp32_lanes, "lanes/SM"), amount(sm.fp32_fma_per_lane, "FMA/lane")
+    per_sm = lanes * fma * FLOP_PER_FMA
+    vector = per_sm * sms * clock
+    ask(
+        f"This card has {sms} with {lanes}, which do {fma} a tick, at {clock}. What is their peak?",
+        vector,
+        FMA_SLIPS,
+    )
+    show({"One SM, one tick": per_sm, "fp32 lane peak": vector})
 
+    check = check_datasheet(card, "fp16" if sm.tensor_cores else "fp32")
+    observe(check.sentence)
+    if check.verdict == "agrees" and not check.is_independent:
+        observe("We got one of these parts from the published peak, so agreeing is no proof.")
+    if sm.tensor_cores:
+        tensor_peak(card, vector)
+    else:
+        observe(
+            "With no tensor cores, that is this card's peak for fp16 matrix products too, as we "
+            "keep their sums in fp32. Here fp16 saves bytes, and not arithmetic."
+        )
+
+
+def tensor_peak(card: Card, vector: Quantity) -> None:
+    say("Now do the same for the tensor cores, on fp16.")
+    cores, fma = (
+        amount(card.sm.tensor_cores, "cores/SM"),
+        amount(card.sm.tensor_fma["fp16"], "FMA/core"),
+    )
+    sms, clock = amount(card.sms, "SMs"), amount(card.peak_clock("fp16"), "Hz")
     per_sm = cores * fma * FLOP_PER_FMA
     per_tick = per_sm * sms
     tensor = per_tick * clock
-    lanes_per_sm = lanes * lane_fma * FLOP_PER_FMA
-    vector = lanes_per_sm * sms * top_clock
     ask(
-        f"This card has {sms}, each with {sm.tensor_cores} tensor cores. A core does "
-        f"{sm.tensor_fma['fp16']:,g} fp16 FMAs a tick, at {clock}. What is the peak?",
+        f"It has {cores} for matrices, which do {fma} a tick, at {clock}. With {sms}, what is "
+        "their peak?",
         tensor,
         FMA_SLIPS,
     )
     show({"One SM, one tick": per_sm, "All SMs, one tick": per_tick, "fp16 tensor peak": tensor})
-    show({"One SM's lanes": lanes_per_sm, "fp32 lane peak": vector})
 
-    observe(check_datasheet(card, "fp16").sentence)
     observe(
         f"In fp16 the tensor cores do {times(tensor / vector)} what the lanes do in fp32, but only "
         "matrix products can use them. A count of CUDA cores tells you the lanes' peak alone."
     )
-    if clock < top_clock:
+    if clock < (top_clock := amount(card.clock_mhz, "MHz")):
         observe(
             f"Mind the clock. The tensor peak assumes {clock}, and the card's top clock of "
             f"{top_clock} would give {per_tick * top_clock}."
         )
-    if (check := check_datasheet(card, "fp16")).verdict == "agrees" and not check.is_independent:
-        observe("We got one of these parts from the published peak, so agreeing is no proof.")
 
 
 def reading_a_datasheet(card: Card) -> None:
@@ -183,13 +202,20 @@ def reading_a_datasheet(card: Card) -> None:
         rows.append([fmt.replace("e2m1", "fp4"), fma, peak(card, fmt), printed, check.verdict])
     table(["Format", "FMA per tensor core per tick", "From the parts", "Datasheet", "Check"], rows)
 
+    taken = [fmt for fmt in card.formats if card.has_tensor(fmt)]
     ask(
-        "PyTorch can store fp8 tensors on any card. Can the tensor cores of the "
-        f"{card.name} ({card.sm.architecture}) multiply them?",
+        f"PyTorch can store fp8 tensors on any card. Does the {card.name} have tensor cores that "
+        "multiply them?",
         card.has_tensor("fp8"),
-        why=f"They take {listed([fmt for fmt in card.formats if card.has_tensor(fmt)])}.",
+        why=f"They take {listed(taken)}." if taken else "It has no tensor cores at all.",
     )
     throttling(card)
+    if not card.sm.tensor_cores:
+        observe(
+            "With no tensor cores, a narrower format moves fewer bytes and gives no higher peak."
+        )
+        observe("A doubled fp16 figure for such a card keeps its sums in fp16, which loses digits.")
+        return
     inflated_peaks(card)
     if missing := [fmt for fmt in ("tf32", "bf16", "fp8", "int8") if not card.has(fmt)]:
         observe(
@@ -257,7 +283,7 @@ def bandwidths(card: Card) -> dict[str, Quantity]:
         rates["L2"] = amount(card.l2_bytes_per_clock, "B") * clock
     if card.l2_measured_gb_s:
         rates["L2, as measured"] = amount(card.l2_measured_gb_s, "GB/s")
-    if not (card.l2_bytes_per_clock or card.l2_measured_gb_s):
+    if card.l2_mib and not (card.l2_bytes_per_clock or card.l2_measured_gb_s):
         rates["L2, a guess"] = amount(max(published.L2_BYTES_PER_SM_CLOCK), "B/SM") * sms * clock
     return rates
 
@@ -305,7 +331,7 @@ def pyramid(card: Card) -> None:
         )
     else:
         observe(f"The {dram} on the box is DRAM's, and on this card DRAM is not the slow level.")
-    if holds["Registers"] > holds["Shared memory"]:
+    if holds.get("Registers", 0) > holds["Shared memory"]:
         observe(
             f"Farther need not mean larger: the registers hold "
             f"{times(holds['Registers'] / holds['Shared memory'])} as much as shared memory."
@@ -315,22 +341,30 @@ def pyramid(card: Card) -> None:
 
 def draw_levels(holds: dict[str, Quantity]) -> None:
     def level(name: str, filled_by: str, colour: Colour = Colour.SRAM) -> Box:
-        return Box(f"{name}: {holds[name]} in all, filled by {filled_by}", colour)
+        return Box(f"{name}: {holds.get(name, 'size unknown')}, filled by {filled_by}", colour)
 
     near = [level("Registers", "the compiler"), level("Shared memory", "your code")]
-    caches = [level(name, "the hardware") for name in ("L2", "L3") if name in holds]
+    caches = [level(name, "the hardware") for name in ("L2", "L3") if name in {*holds, "L2"}]
     chip = Box(
         "on the chip", inside=[Box("in the SMs, beside the arithmetic", inside=near), *caches]
     )
     whole = Box("on the card", inside=[chip, level("DRAM", "your code", Colour.DRAM)])
-    draw(Boxes("pyramid", "The levels of memory, from the nearest outwards", [whole]))
+    draw(Boxes("pyramid", "The levels of memory, each summed over the whole card", [whole]))
 
 
 def compare_links(card: Card) -> None:
-    if card.pcie_gb_s and card.dram_gb_s > card.pcie_gb_s:
+    if card.unified_memory:
+        observe(
+            "The CPU shares this DRAM, so no PCIe stands between them and nothing need be copied."
+        )
+    elif card.pcie_gb_s and card.dram_gb_s > card.pcie_gb_s:
         observe(
             f"DRAM has {times(card.dram_gb_s / card.pcie_gb_s)} the bandwidth of PCIe, so move "
             "your data to the card once, and leave it there."
+        )
+    else:
+        observe(
+            "Data from the CPU has to cross PCIe first, which is usually the slowest step of all."
         )
     if card.pcie_gb_s and card.link_gb_s:
         observe(
@@ -360,7 +394,21 @@ def what_fits(card: Card) -> None:
         "one 4,096 × 11,008 weight matrix": amount(4096 * 11008 * 2, "B"),
         "all the weights of Llama-2-7B": weights,
     }
-    tested = amount(32 if (cache := max(caches.values())) > amount(45, "MiB") else 200, "MB")
+    table(
+        ["Data", "Size", "Nearest level that holds it"],
+        [[k, v, home(v)] for k, v in things.items()],
+    )
+    a_measured_cliff()
+
+    if caches:
+        room_on_the_chip(holds, tensor, weights)
+    else:
+        observe("This card's caches have no published size, so the table above leaves them out.")
+
+
+def room_on_the_chip(holds: dict[str, Quantity], tensor: Quantity, weights: Quantity) -> None:
+    cache = max(holds[level] for level in ("L2", "L3") if level in holds)
+    tested = amount(32 if cache > amount(45, "MiB") else 200, "MB")
     ask(
         f"You time repeated reads of one {tested} tensor. This card's largest cache holds {cache}. "
         "Whose bandwidth do you mostly measure?",
@@ -368,22 +416,17 @@ def what_fits(card: Card) -> None:
         choices=["the cache", "DRAM"],
         why="After the first pass, the nearest level that can hold the tensor serves it.",
     )
-    table(
-        ["Data", "Size", "Nearest level that holds it"],
-        [[k, v, home(v)] for k, v in things.items()],
-    )
-    a_measured_cliff()
-
     if tensor <= cache:
         observe(
             f"Here a {tensor} benchmark would time a cache. To time DRAM, use {4 * cache} or more."
         )
     else:
         observe(f"Here a {tensor} tensor is too large for the caches, which end at {cache}.")
-    chip = sum(caches.values(), holds["Registers"] + holds["Shared memory"])
+    levels = [level for level in holds if level != "DRAM"]
+    chip = sum((holds[level] for level in levels), amount(0, "MiB"))
     if chip < weights:
         observe(
-            f"Registers, shared memory and {listed([*caches])} come to {chip}, or "
+            f"The levels on the chip in demo 4 come to {chip}, or "
             f"{percent(chip / weights)} of those weights. They cannot live there, so they pass "
             "through, a tile at a time."
         )
@@ -418,10 +461,7 @@ def generations(cards: list[Card]) -> None:
     columns = [summary(card) for card in cards]
     table(["", *[card.name for card in cards]], [[k, *[c[k] for c in columns]] for k in columns[0]])
 
-    say(
-        "The peak is a product, so its growth is one too: cores per SM × FMA per core × SMs × "
-        "clock."
-    )
+    say("The peak is a product, so its growth is one too: an SM's FMAs a tick × SMs × clock.")
     show({f"{old.name} to {new.name}": growth(old, new) for old, new in pairwise(cards)})
 
     first, before, last = cards[0], cards[-2], cards[-1]
@@ -439,8 +479,8 @@ def generations(cards: list[Card]) -> None:
     lanes = times(last.sms * last.sm.fp32_lanes / (before.sms * before.sm.fp32_lanes))
     if not 0.85 < (peaks := times(peak(last) / peak(before))) / lanes < 1.15:
         observe(
-            f"Against the {before.name} it has {lanes} the lanes, but {peaks} the fp16 peak. Lanes "
-            "are not in that peak's formula, so do not rank cards by CUDA cores."
+            f"Against the {before.name} it has {lanes} the lanes, but {peaks} the fp16 peak. So do "
+            "not rank cards by their lanes, or CUDA cores."
         )
 
 
@@ -450,9 +490,9 @@ def summary(card: Card) -> dict[str, Cell]:
         "Architecture": card.sm.architecture,
         "SMs": card.sms,
         "fp32 lanes": card.sms * card.sm.fp32_lanes,
-        "Tensor formats": " ".join(card.sm.tensor_fma).replace("e2m1", "fp4"),
-        "Power": amount(card.watts, "W"),
-        "L2": amount(card.l2_mib, "MiB"),
+        "Tensor formats": " ".join(card.sm.tensor_fma).replace("e2m1", "fp4") or "none",
+        "Power": amount(card.watts, "W") if card.watts else "unknown",
+        "L2": amount(card.l2_mib, "MiB") if card.l2_mib else "unknown",
         "DRAM": amount(card.dram_gib, "GiB"),
         "fp32 peak": peak(card, "fp32"),
         "fp16 peak": peak(card),
@@ -462,11 +502,13 @@ def summary(card: Card) -> dict[str, Cell]:
 
 
 def growth(old: Card, new: Card) -> Quantity:
-    cores = amount(new.sm.tensor_cores / old.sm.tensor_cores)
-    fma = new.sm.tensor_fma["fp16"] / old.sm.tensor_fma["fp16"]
-    return times(
-        cores * fma * (new.sms / old.sms) * (new.peak_clock("fp16") / old.peak_clock("fp16"))
-    )
+    sms, clock = new.sms / old.sms, new.peak_clock("fp16") / old.peak_clock("fp16")
+    return times(amount(fma_per_sm(new) / fma_per_sm(old)) * sms * clock)
+
+
+def fma_per_sm(card: Card) -> float:
+    on_tensor_cores = card.sm.tensor_cores * card.sm.tensor_fma.get("fp16", 0)
+    return on_tensor_cores or card.sm.fp32_lanes * card.sm.fp32_fma_per_lane
 
 
 def measured_cliff(specs: ModuleType) -> None:

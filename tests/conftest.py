@@ -16,7 +16,8 @@ RELEASE_1 = "5f09135"
 
 # The tests are about the cards that we ship, whatever a user has added to the table.
 SHIPPED = """v100 t4 a100 a100-pcie a10 l4 l40s h100 h100-pcie h200 b200 rtx3090 rtx4090 rtx5090
-mi300x"""
+mi300x p100 a100-sxm-40gb h800 h20 gtx1080ti gtx1650 rtx2080ti rtx3060 rtx4060-laptop rtx-a6000
+rtx-pro-6000 rx7900xtx mi355x m4-max"""
 CARDS = {key: card for key, card in load_specs().CARDS.items() if key in SHIPPED.split()}
 TABLE = (ROOT / "hw_specs.py").read_text("utf-8-sig")
 TABLE += f"\nCARDS = {{key: CARDS[key] for key in {list(CARDS)}}}\n"

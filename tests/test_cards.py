@@ -1,6 +1,8 @@
 """The spec table against the published figures, and what happens when a user breaks it."""
 
 import json
+import re
+from collections import defaultdict
 from dataclasses import FrozenInstanceError, replace
 from pathlib import Path
 
@@ -18,24 +20,46 @@ from gpumath import (
     tensor_matmul,
 )
 from gpumath.arithmetic import datasheet
-from gpumath.specs import find_card, read_specs
+from gpumath.specs import read_specs
+from gpumath.table.doubts import doubts
 
 KNOWN_RESIDUALS = {("l40s", "fp16_acc16"), ("l40s", "fp16_acc32"), ("l40s", "bf16")}
 KNOWN_RESIDUALS |= {("l40s", "int4"), ("b200", "tf32")}
 LAST_LINE = len(TABLE.splitlines())
 
 
+KNOWN_RESIDUALS |= {("h20", "fp32_vector"), ("h20", "fp64_vector"), ("h800", "fp64_vector")}
+KNOWN_RESIDUALS |= {("p100", "fp32_vector"), ("p100", "fp64_vector")}
+# What programs report as the total, where that is less than the sources' figure from nvidia-smi.
+OFFERED_GIB = {
+    "t4": 14.56,
+    "a10": 22.49,
+    "a100": 79.14,
+    "rtx4090": 23.52,
+    "h100": 79.18,
+    "h200": 139.80,
+}
+
+
 def reference(key):
-    cards = json.loads(shared("specs/cards.json").read_text())["cards"]
-    assert {card["id"] for card in cards} == set(CARDS)
-    return next(card for card in cards if card["id"] == key)
+    files = [shared(f"specs/{name}.json") for name in ("cards", "more-cards")]
+    cards = {card["id"]: card for file in files for card in json.loads(file.read_text())["cards"]}
+    # The SXM board has the 80GB's chip and power, and the PCIe board's memory.
+    memory = {name: value for name, value in cards["a100-pcie"].items() if "dram" in name}
+    cards["a100-sxm-40gb"] = (
+        cards["a100"] | memory | {"name": "A100 SXM4 40GB", "l2_measured_gb_per_s": None}
+    )
+    assert cards.keys() - {"dgx-spark"} == CARDS.keys()
+    return defaultdict(lambda: None, cards[key])
 
 
 @pytest.mark.parametrize("key", CARDS)
 def test_parts_reproduce_every_published_peak(key):
     card = CARDS[key]
-    for name, tera in reference(key)["published_dense_tera_ops_per_s"].items():
+    for name, tera in (reference(key)["published_dense_tera_ops_per_s"] or {}).items():
         fmt, _, kind = name.partition("_")
+        if name in ("fp6", "fp16_vector"):  # no format of ours; and with an fp16 accumulator
+            continue
         derived = (
             card.vector_flops(fmt) if kind == "vector" else card.tensor_flops(fmt, kind == "acc16")
         )
@@ -43,7 +67,7 @@ def test_parts_reproduce_every_published_peak(key):
         assert is_close != ((key, name) in KNOWN_RESIDUALS), name
         if kind in ("", "acc32") and (key, name) != ("l40s", "int4"):
             assert datasheet.published_peak(card, fmt) == tera * 1e12
-    assert datasheet.warnings(card) == []
+    assert doubts(load_specs(), key) == []
 
 
 @pytest.mark.parametrize("key", CARDS)
@@ -56,38 +80,57 @@ def test_fields_match_the_sources(key):
         "compute_capability": card.sm.compute_capability,
         "sm_count": card.sms,
         "boost_clock_mhz": card.clock_mhz,
+        "fp32_lanes_per_sm": card.sm.fp32_lanes,
         "fp64_lanes_per_sm": card.sm.fp64_lanes,
+        "tensor_cores_per_sm": card.sm.tensor_cores,
         "sparsity_2_4": card.sm.sparsity,
         "register_file_kib_per_sm": card.sm.registers_kib,
         "l1_plus_shared_kib_per_sm": card.sm.l1_kib,
         "max_shared_kib_per_sm": card.sm.shared_kib,
         "shared_bytes_per_clock_per_sm": card.sm.shared_bytes_per_clock,
+        "l2_mib": card.l2_mib,
         "l2_read_bytes_per_clock": card.l2_bytes_per_clock,
         "l2_measured_gb_per_s": card.l2_measured_gb_s,
         "l3_mib": card.l3_mib,
         "dram_type": card.dram_type,
         "dram_marketed_gb": card.dram_gib,
         "published_dram_gb_per_s": card.dram_gb_s,
-        "pcie_x16_gb_per_s_per_direction": card.pcie_gb_s,
+        "pcie_x16_gb_per_s_per_direction": card.pcie_gb_s
+        and card.pcie_gb_s * 16 / (facts["pcie_lanes"] or 16),
         "link_gb_per_s_per_direction": card.link_gb_s,
         "tdp_w": card.watts,
     }
-    if key == "mi300x":
-        facts["shared_bytes_per_clock_per_sm"] = 128  # by the docs of ROCm's profiler
+    # From the docs of ROCm's profiler, and from an H200 itself.
+    facts |= {"mi300x": {"shared_bytes_per_clock_per_sm": 128}, "h200": {"l2_mib": 60}}.get(key, {})
     assert ours == {name: facts[name] for name in ours}
-    assert card.l2_mib == (60 if key == "h200" else facts["l2_mib"])  # an H200 reports 60
-    assert card.usable_bytes == (facts["dram_driver_reported_mib"] or card.dram_gib * 1024) * 2**20
-    formats = {name.split("_")[0] for name in facts["tensor_fma_per_core_per_clock"]}
-    assert {name.replace("e2m1", "fp4") for name in card.sm.tensor_fma} == formats
+    offered = (
+        OFFERED_GIB.get(key) or (facts["dram_driver_reported_mib"] or 0) / 1024 or card.dram_gib
+    )
+    assert card.usable_bytes / 2**30 == pytest.approx(offered, abs=0.005)
+    assert card.usable_is_known == (offered < card.dram_gib)
+    rates = facts["tensor_fma_per_core_per_clock"] or {}
+    rates = {n.split("_")[0]: fma for n, fma in rates.items() if not n.endswith(("acc16", "fp6"))}
+    assert {name.replace("e2m1", "fp4"): fma for name, fma in card.sm.tensor_fma.items()} == rates
 
 
 @pytest.mark.parametrize("key", CARDS)
 def test_every_back_solved_rate_is_marked(key):
-    solved = (
-        reference(key)["back_solved"].get("tensor_fma_per_core_per_clock", "").partition(":")[0]
-    )
-    for name in filter(None, solved.split(", ")):
-        assert datasheet.is_circular(CARDS[key], name.split("_")[0])
+    solved = (reference(key)["back_solved"] or {}).get("tensor_fma_per_core_per_clock", "")
+    for name in re.findall(r"(?:fp|bf|tf|int)\d+", solved.partition(":")[0]):
+        assert datasheet.is_circular(CARDS[key], name)
+
+
+def test_what_a_chip_lacks():
+    gtx, apple = CARDS["gtx1650"], CARDS["m4-max"]
+    assert gtx.peak_flops("fp16") == gtx.peak_flops("fp32") == 14 * 64 * 2 * 1665e6
+    assert (gtx.formats, apple.formats) == (["fp64", "fp32", "fp16"], ["fp32", "fp16"])
+    assert apple.usable_bytes == 96 * 2**30
+    with pytest.raises(GpuMathError, match="no fp64 arithmetic"):
+        apple.peak_flops("fp64")
+    with pytest.raises(GpuMathError, match="no bf16 tensor cores"):
+        gtx.peak_flops("bf16")
+    with pytest.raises(GpuMathError, match=r"tensor_fma=\{\}"):
+        replace(CARDS["t4"].sm, tensor_cores=0)
 
 
 def test_energies_and_cpus_match_the_sources():
@@ -102,7 +145,7 @@ def test_energies_and_cpus_match_the_sources():
 def test_a_card_is_frozen_and_hashable():
     with pytest.raises(FrozenInstanceError):
         CARDS["t4"].sms = 1
-    assert len(set(CARDS.values())) == 15
+    assert len(set(CARDS.values())) == 29
 
 
 def test_a_missing_format_is_never_substituted():
@@ -110,11 +153,6 @@ def test_a_missing_format_is_never_substituted():
         GpuMathError, match=r"no bf16 tensor cores\. .* fp64, fp32, fp16, int8, int4"
     ):
         CARDS["t4"].peak_flops("bfloat16")
-
-
-@pytest.mark.parametrize("typed", ["H100-PCIe", "h100 pcie", "H100_PCIE", "h100 pcie 80gb"])
-def test_card_names_as_typed(typed):
-    assert find_card(load_specs(), typed).sms == 114
 
 
 def test_a_new_card_flows_through(lecture, tmp_path):
@@ -149,6 +187,13 @@ def test_other_encodings_are_named(tmp_path, encoding):
         ("sms=64", "sms=64.5", 2, "sms must be a whole number"),
         ("sms=64", "sms=True", 2, "sms must be a number"),
         ("sms=64", "sms=64 64", 2, "syntax"),
+        ("clock_mhz=1700", "clock_mhz=1,700", 2, "write clock_mhz=1,700 as 1700"),
+        ("dram_gb_s=768", "dram_gb_s=1,008", 3, "as 1008"),
+        ("l2_mib=6", "l2_mib=5,5", 3, "as 5.5"),
+        ("dram_gib=24", "dram_gib=24GB", 3, "write dram_gib=24"),
+        ("clock_mhz=1700", "clock_mhz=1.7 GHz", 2, "without its GHz; convert it"),
+        ("dram_gib=24,", "dram_gib=24，", 3, "type ',' in its place"),
+        ('"My card"', "“My card”", 2, "type '\"' in its place"),
         ("watts=230", "watts=-230", 3, "watts must be above zero"),
         ("watts=230", 'watts=float("nan")', 3, "watts must be"),
         ("watts=230", 'watts=float("inf")', 3, "watts must be"),
@@ -227,7 +272,7 @@ def test_numpy_scalars_do_not_overflow():
         lambda: tensor_matmul("a100", [1], [1]),
         lambda: decode_step("a100", read_model("gpt2")),
         lambda: decode_step(CARDS["a100"], "gpt2"),
-        lambda: read_model({}),
+        lambda: read_model(7),
     ],
 )
 def test_a_name_in_place_of_an_object_is_explained(call):

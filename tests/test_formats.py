@@ -97,3 +97,20 @@ def test_spellings(typed, name):
 def test_what_is_not_a_number_is_refused(x):
     with pytest.raises(GpuMathError):
         round_to(x, "fp16")
+
+
+@pytest.mark.parametrize(("fmt", "largest"), [("e4m3fnuz", 240), ("e5m2fnuz", 57344)])
+def test_amds_fp8_formats_against_ml_dtypes(fmt, largest):
+    dtype = getattr(ml_dtypes, f"float8_{fmt}")
+    codes = np.delete(np.arange(256, dtype=np.uint8), 0x80)  # which is the NaN
+    values = np.sort(codes.view(dtype).astype(np.float32))
+    x = np.concatenate(
+        [values, (values[1:] + values[:-1]) / 2, values * 1.07, [-1e-9, 1e9]]
+    ).astype(np.float32)
+    expected = x.astype(dtype).astype(float)
+    for ours in (round_to(x, dtype), np.array([round_to(float(each), fmt) for each in x])):
+        np.testing.assert_array_equal(ours, expected)
+        assert not np.signbit(ours[ours == 0]).any()
+    assert round_to(1e9, fmt, saturate=True) == largest == values.max()
+    for code, value in zip(codes, codes.view(dtype).astype(float), strict=True):
+        assert int("".join(FORMATS[fmt].bit_fields(value)), 2) == code

@@ -23,6 +23,7 @@ def as_numbers(name: str, x: ArrayLike) -> NDArray[Any]:
 
 
 def exponents(x: Floats, fmt: Format) -> NDArray[np.int32]:
+    """floor(log2 |x|). For inf and NaN, C leaves it unspecified."""
     found: NDArray[np.int32] = np.maximum(np.frexp(x)[1] - 1, fmt.min_exponent)
     return found
 
@@ -35,6 +36,7 @@ def nearest(values: NDArray[Any], fmt: Format, saturate: bool = False) -> Floats
         else:
             shift = fmt.fraction_bits - exponents(x, fmt)
             x = np.ldexp(np.rint(np.ldexp(x, shift)), -shift)
+            x = x + 0.0 if fmt.is_fnuz else x
     if saturate or fmt.overflow is None:
         return np.asarray(np.clip(x, fmt.lowest, fmt.largest))
     return np.where(np.abs(x) > fmt.largest, np.copysign(fmt.overflow, x), x)

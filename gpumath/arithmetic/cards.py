@@ -6,6 +6,7 @@ These keywords are the format of users' hw_specs.py files: add optional ones, ne
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from types import NoneType
 from typing import Any, get_args, get_origin
 
 from gpumath.arithmetic.formats import FORMATS, format_named
@@ -14,6 +15,7 @@ from gpumath.errors import GpuMathError
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 FLOP_PER_FMA = 2
+BEHIND_THE_PEAKS = ("sm", "sms", "clock_mhz", "tensor_clock_mhz", "datasheet_tflops")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +44,17 @@ class SM:
 
     architecture: str
     fp32_lanes: int
-    fp64_lanes: int
-    tensor_cores: int
+    fp64_lanes: int  # 0 for a chip with no fp64
+    tensor_cores: int  # 0, with an empty tensor_fma, for a chip with none
     tensor_fma: Mapping[str, float] = field(hash=False)  # per core per clock, fp32 accumulator
-    registers_kib: float
-    l1_kib: float  # L1 and shared memory together
+    registers_kib: float | None  # None where no figure is published
+    l1_kib: float | None  # L1 and shared memory together
     shared_kib: float  # the most of that which can be shared memory
     shared_bytes_per_clock: float | None = None
     tensor_fma_fp16_accumulate: Mapping[str, float] = field(default_factory=dict, hash=False)
+    tensor_fma_block_scaled: Mapping[str, float] = field(default_factory=dict, hash=False)
+    tensor_duty: float | None = None  # of the chip's full tensor rate, where that is cut
+    fnuz: bool = False  # its fp8 formats are AMD's e4m3fnuz and e5m2fnuz
     fp32_fma_per_lane: int = 1
     schedulers: int | None = None
     warp: int = 32
@@ -61,12 +66,18 @@ class SM:
     back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
 
     def __post_init__(self) -> None:
-        _check_fields(self)
+        _check_fields(self, from_zero=["fp64_lanes", "tensor_cores"])
         if self.compute_capability and not re.fullmatch(r"\d+\.\d+", self.compute_capability):
             raise GpuMathError('compute_capability is written like "8.6"', "compute_capability")
-        if "fp16" not in self.tensor_fma:
-            raise GpuMathError("tensor_fma needs an 'fp16' rate: the lectures use it", "tensor_fma")
-        if self.shared_kib > self.l1_kib:
+        if self.tensor_cores == 0 and self.tensor_fma:
+            raise GpuMathError("with tensor_cores=0, write tensor_fma={}", "tensor_cores")
+        if self.tensor_cores and "fp16" not in self.tensor_fma:
+            raise GpuMathError(
+                "tensor_fma needs an 'fp16' rate, unless tensor_cores=0", "tensor_fma"
+            )
+        if self.tensor_duty:
+            check_number("tensor_duty", self.tensor_duty, high=1)
+        if self.l1_kib and self.shared_kib > self.l1_kib:
             raise GpuMathError("shared_kib is part of l1_kib, and cannot be larger", "shared_kib")
         for family, k in self.mma_k.items():
             bits = format_named(family).storage_bits
@@ -88,10 +99,10 @@ class Card:
     sm: SM
     sms: int
     clock_mhz: float
-    l2_mib: float
+    l2_mib: float | None  # None where no figure is published
     dram_gib: float
     dram_gb_s: float
-    watts: float
+    watts: float | None
     tensor_clock_mhz: float | None = None  # where tensor peaks assume a lower clock
     tensor_clock_back_solved: bool = False
     base_clock_mhz: float | None = None
@@ -100,17 +111,22 @@ class Card:
     l2_measured_gb_s: float | None = None
     l3_mib: float | None = None
     dram_type: str | None = None
-    usable_mib: float | None = None  # the memory that the driver shows
+    usable_mib: float | None = None  # the memory that a program is offered
+    unified_memory: bool = False  # the DRAM is the CPU's too
     pcie_gb_s: float | None = None  # one way
     link: str | None = None
     link_gb_s: float | None = None  # one way
     year: int | None = None
     sources: str | Sequence[str] = field(default="", hash=False)
+    # replace() copies this, so that a variant knows which of its figures it merely inherited.
+    _first: Any = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.sm, SM):
             raise GpuMathError('sm must be an SM design, such as CARDS["a10"].sm', "sm")
         _check_fields(self)
+        if self._first is None:
+            object.__setattr__(self, "_first", {n: getattr(self, n) for n in BEHIND_THE_PEAKS})
         for clock in ("clock_mhz", "tensor_clock_mhz", "base_clock_mhz"):
             mhz = getattr(self, clock)
             if mhz is not None and mhz < 10:
@@ -131,20 +147,35 @@ class Card:
                 )
 
     @property
+    def changes(self) -> set[str]:
+        """Those fields behind the peaks that replace() has given new values."""
+        return {name for name, value in self._first.items() if getattr(self, name) != value}
+
+    @property
     def formats(self) -> list[str]:
-        return [name for name in FORMATS if self.has(name)]
+        """Of the two kinds of fp8, only the card's own."""
+        own = [f for f in FORMATS.values() if f.family != "fp8" or f.is_fnuz == self.sm.fnuz]
+        return [fmt.name for fmt in own if self.has(fmt.name)]
 
     def has(self, fmt: str) -> bool:
-        return self.has_tensor(fmt) or format_named(fmt).name in ("fp32", "fp64")
+        return self.has_tensor(fmt) or self._on_lanes(fmt)
 
     def has_tensor(self, fmt: str) -> bool:
-        return format_named(fmt).family in self.sm.tensor_fma
+        wanted = format_named(fmt)
+        return wanted.family in self.sm.tensor_fma and (self.sm.fnuz or not wanted.is_fnuz)
+
+    def _on_lanes(self, fmt: str) -> bool:
+        """With no tensor cores, an fp16 product that is summed in fp32 runs at the fp32 rate."""
+        lanes = {"fp64": self.sm.fp64_lanes, "fp32": True, "fp16": not self.sm.tensor_cores}
+        return bool(lanes.get(format_named(fmt).name))
 
     def require(self, fmt: str) -> None:
         if not self.has(fmt):
+            name = format_named(fmt).name
             raise GpuMathError(
-                f"the {self.name} has no {format_named(fmt).name} tensor cores. "
-                f"Its formats here are {', '.join(self.formats)}."
+                f"the {self.name} has no {name} "
+                f"{'arithmetic' if name == 'fp64' else 'tensor cores'}. Its formats here are "
+                f"{', '.join(self.formats)}."
             )
 
     @property
@@ -186,8 +217,7 @@ class Card:
         """FLOP/s: dense, fp32 accumulate, on the fastest unit for that format."""
         self.require(fmt)
         on_tensor = self.tensor_flops(fmt) if self.has_tensor(fmt) else 0.0
-        on_vector = self.vector_flops(fmt) if format_named(fmt).name in ("fp32", "fp64") else 0.0
-        return max(on_tensor, on_vector)
+        return max(on_tensor, self.vector_flops(fmt) if self._on_lanes(fmt) else 0.0)
 
     def ridge(self, fmt: str = "fp16") -> float:
         """The FLOP per DRAM byte at which arithmetic and memory take equally long."""
@@ -203,11 +233,15 @@ class Card:
         return None if per_clock is None else per_clock * self.sms * self.clock
 
     @property
+    def usable_is_known(self) -> bool:
+        """Is there a figure for it, which an edit of dram_gib has not left behind?"""
+        least = 0.5 if self.unified_memory else 0.85
+        return least <= (self.usable_mib or 0) / (self.dram_gib * 1024) <= 1
+
+    @property
     def usable_bytes(self) -> float:
-        """What a program can count on: the driver's figure, unless dram_gib has left it behind."""
-        nominal = self.dram_gib * GIB
-        shown = (self.usable_mib or 0) * MIB
-        return shown if 0.85 * nominal <= shown <= nominal else nominal
+        """What a program is offered or, failing that figure, the nominal size, which is more."""
+        return (self.usable_mib or 0) * MIB if self.usable_is_known else self.dram_gib * GIB
 
 
 def check_card(card: object) -> None:
@@ -217,17 +251,20 @@ def check_card(card: object) -> None:
         )
 
 
-def _check_fields(part: Adder | SM | Card, signed: Sequence[str] = ()) -> None:
+def _check_fields(
+    part: Adder | SM | Card, signed: Sequence[str] = (), from_zero: Sequence[str] = ()
+) -> None:
     """Check each field against its annotation, and store numbers as Python's own."""
     for each in fields(part):
         name, value = each.name, getattr(part, each.name)
-        if value is None and each.default is None:
+        is_optional = NoneType in get_args(each.type)
+        if value is None and is_optional:
             continue
-        kind = get_args(each.type)[0] if each.default is None else each.type  # X, of X | None
+        kind = get_args(each.type)[0] if is_optional else each.type
         if kind is str:
             _check_text(name, value)
         elif kind is int:
-            check_count(name, value, *((-400, 0) if name in signed else ()))
+            check_count(name, value, *((-400, 0) if name in signed else (0,) * (name in from_zero)))
             value = int(value)
         elif kind is float:
             check_number(name, value)

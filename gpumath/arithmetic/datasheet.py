@@ -60,6 +60,13 @@ def likely_cause(card: Card, fmt: str) -> str:
     def about(factor: float) -> bool:
         return math.isclose(ratio, factor, rel_tol=0.12)
 
+    if card.changes and "datasheet_tflops" not in card.changes:
+        return "replace() kept the datasheet_tflops of the card that this varies; set it to {}"
+    others = [1 / (1 + miss(card, other)) for other in card.datasheet_tflops]
+    if "fp32" in card.datasheet_tflops and len(others) > 1 and max(others) < 1.05 * min(others):
+        return (
+            "every format is off alike, so sms or the clock is not the one behind datasheet_tflops"
+        )
     if about(2):
         return "twice the parts is usually a sparse figure, or fp16 accumulation on a GeForce"
     if about(4) and halves_fp32_sums:
@@ -68,6 +75,8 @@ def likely_cause(card: Card, fmt: str) -> str:
         return "half the parts is usually the figure without tensor cores"
     if about(0.5):
         return "half the parts suggests a dense figure halved, or a GeForce given a data-centre sm"
+    if ratio < 0.35:
+        return "so far under the parts, this card probably has another sm design"
     if 0.75 < ratio < 1.33:
         implied_mhz = card.peak_clock(fmt) * ratio / 1e6
         return f"the datasheet probably assumes another clock, about {implied_mhz:.0f} MHz"
@@ -75,5 +84,8 @@ def likely_cause(card: Card, fmt: str) -> str:
 
 
 def warnings(card: Card) -> list[str]:
-    checks = [check_datasheet(card, fmt) for fmt in card.datasheet_tflops]
-    return [f"{card.name}: {each.sentence}" for each in checks if each.verdict == "disagrees"]
+    """One for each likely cause, however many formats it explains."""
+    misses = [fmt for fmt in card.datasheet_tflops if abs(miss(card, fmt)) > TOLERANCE]
+    misses.sort(key=lambda fmt: fmt == "fp16")  # so that it speaks for the rest
+    by_cause = {likely_cause(card, fmt).partition(", about")[0]: fmt for fmt in misses}
+    return [f"{card.name}: {check_datasheet(card, fmt).sentence}" for fmt in by_cause.values()]

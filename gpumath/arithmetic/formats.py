@@ -14,6 +14,7 @@ class Format(NamedTuple):
     use: str
     has_infinity: bool = True
     has_nan: bool = True
+    is_fnuz: bool = False  # AMD's: the one NaN has the code of -0, and the bias is one higher
 
     @property
     def bytes(self) -> float:
@@ -25,12 +26,12 @@ class Format(NamedTuple):
 
     @property
     def family(self) -> str:
-        """The key in a card's tables, where the two 8-bit floats share one entry."""
-        return "fp8" if self.name in ("e4m3", "e5m2") else self.name
+        """The key in a card's tables, where all the 8-bit floats share one entry."""
+        return "fp8" if self.storage_bits == 8 and self.exponent_bits else self.name
 
     @property
     def bias(self) -> int:
-        return (1 << self.exponent_bits >> 1) - 1
+        return (1 << self.exponent_bits >> 1) - 1 + self.is_fnuz
 
     @property
     def min_exponent(self) -> int:
@@ -55,6 +56,8 @@ class Format(NamedTuple):
             return 2.0 ** (self.storage_bits - 1) - 1
         if self.has_infinity:  # the top exponent is kept for infinity and NaN
             return (2 - self.epsilon) * 2.0**self.bias
+        if self.is_fnuz:
+            return (2 - self.epsilon) * 2.0 ** (self.bias - 1)
         codes_for_nan = 1 if self.has_nan else 0
         return (2 - (1 + codes_for_nan) * self.epsilon) * 2.0 ** (self.bias + 1)
 
@@ -77,7 +80,7 @@ class Format(NamedTuple):
             gap = 1.0 if self.is_integer else 2.0 ** (self.exponent(x) - self.fraction_bits)
             x = math.copysign(round(x / gap) * gap, x)
         if math.isnan(x) or self.lowest <= x <= self.largest:
-            return x + 0.0 if self.is_integer else x  # an integer has no -0
+            return x + 0.0 if self.is_integer or self.is_fnuz else x  # these have no -0
         if saturate or self.overflow is None:
             return self.largest if x > 0 else self.lowest
         return math.copysign(self.overflow, x)
@@ -104,6 +107,8 @@ FORMATS = {
         Format("bf16", 16, 8, 7, "training"),
         Format("e4m3", 8, 4, 3, "fp8 weights", has_infinity=False),
         Format("e5m2", 8, 5, 2, "fp8 gradients"),
+        Format("e4m3fnuz", 8, 4, 3, "fp8 weights", has_infinity=False, is_fnuz=True),
+        Format("e5m2fnuz", 8, 5, 2, "fp8 gradients", has_infinity=False, is_fnuz=True),
         Format("e2m1", 4, 2, 1, "fp4 weights", has_infinity=False, has_nan=False),
         Format("int8", 8, 0, 0, "quantised inference", has_infinity=False, has_nan=False),
         Format("int4", 4, 0, 0, "quantised weights", has_infinity=False, has_nan=False),
@@ -118,6 +123,8 @@ OTHER_SPELLINGS = {
     "bf16": "bfloat16",
     "e4m3": "fp8 float8 fp8e4m3 e4m3fn float8e4m3fn",
     "e5m2": "fp8e5m2 float8e5m2",
+    "e4m3fnuz": "fp8e4m3fnuz float8e4m3fnuz",
+    "e5m2fnuz": "fp8e5m2fnuz float8e5m2fnuz",
     "e2m1": "fp4 float4 fp4e2m1 float4e2m1fn",
     "int8": "i8 s8",
     "int4": "i4 s4",

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from gpumath.arithmetic.cards import KIB, MIB, Card
-from gpumath.published import L2_BYTES_PER_SM_CLOCK
 
 # The least a lane needs each clock: the two fp32 operands of an add.
 REGISTER_BYTES_PER_LANE = 2 * 4
+L2_BYTES_PER_SM_CLOCK = (15, 39)
 
 
 class OnChip(NamedTuple):
@@ -24,9 +24,9 @@ class OnChip(NamedTuple):
 
 def on_chip(card: Card) -> OnChip:
     return OnChip(
-        registers=card.sms * card.sm.registers_kib * KIB,
+        registers=card.sms * (card.sm.registers_kib or 0) * KIB,
         shared=card.sms * card.sm.shared_kib * KIB,
-        l2=card.l2_mib * MIB,
+        l2=(card.l2_mib or 0) * MIB,
         l3=(card.l3_mib or 0) * MIB,
     )
 

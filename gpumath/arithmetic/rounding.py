@@ -16,8 +16,8 @@ def round_to(x: "ArrayLike", fmt: str, saturate: bool = False) -> "NDArray[Any]"
 def round_to(x: Any, fmt: str, saturate: bool = False) -> Any:
     """x rounded to the nearest value of a format, ties to even: a float, or a float64 array.
 
-    Overflow gives infinity, or NaN in e4m3. It clamps if `saturate` is set, and always in
-    e2m1, int8 and int4, which have no code for it. A NaN stays a NaN.
+    Overflow gives infinity, or NaN in e4m3 and the fnuz formats. It clamps if `saturate` is set,
+    and always in e2m1, int8 and int4, which have no code for it. A NaN stays a NaN.
     """
     target = format_named(fmt)
     if isinstance(x, int | float):

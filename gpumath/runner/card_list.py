@@ -11,10 +11,14 @@ def card_list(cards: dict[str, Card]) -> list[Block]:
     headers = ["--card", "Name", "fp16 TFLOP/s", "DRAM GB/s", "DRAM GiB", "Watts", "Datasheet"]
     rows: list[list[Cell]] = []
     for key, card in cards.items():
-        figures = {"TFLOP/s": card.peak_flops() / 1e12, "GB/s": card.dram_gb_s}
-        figures |= {"GiB": card.dram_gib, "W": card.watts}
+        figures = {
+            "TFLOP/s": card.peak_flops() / 1e12,
+            "GB/s": card.dram_gb_s,
+            "GiB": card.dram_gib,
+            "W": card.watts,
+        }
         worst = max(card.datasheet_tflops, key=lambda fmt: abs(miss(card, fmt)), default="fp16")
-        cells = [Quantity(x, unit, figure(x, unit)) for unit, x in figures.items()]
+        cells: list[Cell] = [Quantity(x, u, figure(x, u)) if x else "" for u, x in figures.items()]
         rows.append([key, card.name, *cells, check_datasheet(card, worst).verdict])
     note = (
         f"Peaks are derived from the parts. A datasheet agrees if it is within {TOLERANCE:.0%} of "

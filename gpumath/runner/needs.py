@@ -10,6 +10,8 @@ Demo = TypeVar("Demo", bound=Callable[..., None])
 
 
 def _no_tensor_cores(card: Card, dtype: str) -> str | None:
+    if not card.sm.tensor_cores:
+        return f"the {card.name} has none"
     return None if card.has_tensor(dtype) else f"the {card.name} has none for {dtype}"
 
 
