@@ -18,6 +18,7 @@ gpumath 3 --card h100       run a lecture, by its number or a word of its name
 gpumath 3 --help            its flags
 gpumath init DIR            copy out the lectures and hw_specs.py, to edit them
 gpumath init DIR --update   also replace older copies that you have not edited
+gpumath card "RTX 3070"     print an entry to paste into hw_specs.py
 gpumath --version"""
 
 
@@ -66,6 +67,14 @@ def run_init(arguments: list[str]) -> None:
     write("\n".join(init(Path(*folders).expanduser(), "--update" in arguments)) + "\n")
 
 
+def run_card(name: list[str]) -> None:
+    from gpumath.table.catalogue import catalogue_entry
+
+    if not name or any(word.startswith("-") for word in name):
+        raise GpuMathError('card takes a name and no flags: gpumath card "RTX 3070"')
+    write(catalogue_entry(" ".join(name), load_specs().CARDS) + "\n")
+
+
 def run_lecture(script: Path, flags: list[str]) -> None:
     import runpy
 
@@ -87,6 +96,8 @@ def main() -> None:
                 write(f"{USAGE}\n")
             case ["--version" | "-V"]:
                 write(f"gpumath {VERSION}\n")
+            case ["card", *name]:
+                run_card(name)
             case ["init", *arguments]:
                 run_init(arguments)
             case ["--list-cards", *_] as flags:

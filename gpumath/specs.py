@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import re
 import traceback
+import unicodedata
 from pathlib import Path
 from types import ModuleType
 
@@ -18,6 +19,8 @@ _ARITHMETIC = [
 _SRAM = [f"sram_{size}_read64" for size in ("8KB", "32KB", "1MB")]
 _AT_45NM = [*_ARITHMETIC, *_SRAM, "dram_read64_low", "dram_read64_high", "instr_total"]
 _AT_7NM = [*_ARITHMETIC, *_SRAM, "ddr_read64", "hbm2_read64_low", "hbm2_read64_high"]
+_STRINGS_AND_COMMENTS = r'''"""(?s:.*?)"""|"[^"\n]*"|'[^'\n]*'|#.*'''
+_PLAIN_SIGNS = str.maketrans("\u3001\u2018\u2019\u201c\u201d", ",''\"\"")
 NEEDED_KEYS = {
     "CARDS": [],
     "ENERGY_45NM_PJ": _AT_45NM,
@@ -41,20 +44,6 @@ def read_specs(path: Path) -> ModuleType:
         except GpuMathError as mistake:
             raise _located(path, _line_of_key(source, name, mistake.field), str(mistake)) from None
     return specs
-
-
-def find_card(specs: ModuleType, typed: str) -> Card:
-    """A card by its key or its name, however the case, spaces and dashes were typed."""
-    cards: dict[str, Card] = specs.CARDS
-    if typed in cards:
-        return cards[typed]
-    matches = [key for key in cards if squash(key) == squash(typed)]
-    matches = matches or [key for key in cards if squash(cards[key].name) == squash(typed)]
-    if len(matches) > 1:
-        raise GpuMathError(f"card {typed!r} could be {' or '.join(matches)}; type one exactly")
-    if not matches:
-        raise unknown("card", typed, cards, "--list-cards shows what hw_specs.py has.")
-    return cards[matches[0]]
 
 
 def _check_table(name: str, table: object) -> None:
@@ -101,15 +90,19 @@ def _explain(problem: Exception, path: Path) -> GpuMathError:
         message = getattr(problem, "msg", str(problem))
         if re.search("null bytes|unicode error|utf-8", message, re.IGNORECASE):
             message = "this is not UTF-8 text; save it as UTF-8"
+        elif slip := _slip_of_typing(path.read_bytes()):
+            return _located(path, *slip)
         elif "positional argument follows" in message:
-            message += "; is a keyword missing, or a number written with a comma?"
+            message += "; is a keyword missing?"
         return _located(path, getattr(problem, "lineno", None), message)
 
     message, field = str(problem), getattr(problem, "field", None)
     if misspelt := re.search(r"(\w+)\.__init__.*unexpected keyword argument '(\w+)'", message):
         part = {"SM": SM, "Adder": Adder}.get(misspelt[1], Card)
         field = misspelt[2]
-        message = str(unknown("keyword", field, [f.name for f in dataclasses.fields(part)]))
+        message = str(
+            unknown("keyword", field, [f.name for f in dataclasses.fields(part) if f.repr])
+        )
     elif missing := re.search(r"(\w+)\.__init__\(\) missing .*arguments?: (.*)", message):
         message = f"{missing[1]}(...) also needs {missing[2]}"
     elif isinstance(problem, dataclasses.FrozenInstanceError):
@@ -119,6 +112,29 @@ def _explain(problem: Exception, path: Path) -> GpuMathError:
     elif not isinstance(problem, GpuMathError):
         message = f"{type(problem).__name__}: {problem}"
     return _located(path, _line_of_keyword(path.read_bytes(), frames[-1].lineno, field), message)
+
+
+def _slip_of_typing(source: bytes) -> tuple[int, str] | None:
+    """The first line with a slip that Python reports obscurely, or at another line."""
+    text = re.sub(_STRINGS_AND_COMMENTS, _blanked, source.decode("utf-8-sig", "replace"))
+    for number, line in enumerate(text.split("\n"), 1):
+        if wide := re.search("[\uff01-\uff5e\u3000\u3001\u00a0\u2018\u2019\u201c\u201d]", line):
+            plain = unicodedata.normalize("NFKC", wide[0].translate(_PLAIN_SIGNS))
+            return number, f"{wide[0]!r} is not a plain character; type {plain!r} in its place"
+        if comma := re.search(r"(\w+ ?=|:) ?(\d+)((?:[, ]\d{3})+|,\d\d?)(\.\d*)?\b", line):
+            rest = comma[3].replace(",", ".") if len(comma[3]) < 4 else re.sub("[, ]", "", comma[3])
+            return number, f"write {comma[0].lstrip(': ')} as {comma[2]}{rest}{comma[4] or ''}"
+        if unit := re.search(
+            r"(\w+) ?= ?([\d.]++(?:e\d+)?+) ?(?!if|or|and|for)([a-zA-Z][\w/]*)", line
+        ):
+            own = squash(unit[1]).replace("ib", "b").endswith(squash(unit[3]).replace("ib", "b"))
+            cure = f"write {unit[1]}={unit[2]}" if own else "convert it to the unit in that name"
+            return number, f"{unit[1]} takes a number without its {unit[3]}; {cure}"
+    return None
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return "\n" * found[0].count("\n")
 
 
 def _line_of_keyword(source: bytes, call_line: int | None, field: str | None) -> int | None:

@@ -7,12 +7,13 @@ from conftest import ROOT
 
 # A part may import from the lines above its own, and from no other part of its own line.
 LAYERS = [
-    "stream published version",
+    "stream version",
     "errors",
     "checks names",
     "arithmetic output",
-    "models tensorcore specs",
+    "models tensorcore published specs",
     "wmma places",
+    "table",
     "runner copies",
     "measure",
     "launcher teaching __init__",

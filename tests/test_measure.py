@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 from conftest import CARDS, LECTURES, python, write_specs
 
-from gpumath import GpuMathError, load_specs, tensor_matmul
+from gpumath import GpuMathError, tensor_matmul
 from gpumath.measure import device, identify, kernel, sweeps, timing
 from gpumath.measure.device import Device, GpuParts
+from gpumath.specs import read_specs
+from gpumath.table.doubts import doubts
 
 # The first is as the device reported itself; the others follow from their datasheets.
 H100 = GpuParts("NVIDIA H100 80GB HBM3", "9.0", 132, 1980, 50, 81079, 3352.3, 700)
@@ -170,8 +172,11 @@ def test_parts_are_read_without_the_properties_that_cuda_13_dropped(monkeypatch)
         (replace(H100, name="NVIDIA H100 PCIe", sms=114, dram_gb_s=2039, watts=350), "h100-pcie"),
         (replace(H100, name="NVIDIA H100 NVL", memory_mib=95830, dram_gb_s=3938, watts=400), None),
         (replace(A100_40, name="NVIDIA A100-PCIE-40GB", watts=250), "a100-pcie"),
-        (A100_40, None),
-        (replace(A100_40, watts=None), None),
+        (A100_40, "a100-sxm-40gb"),
+        (replace(A100_40, watts=None), "a100-sxm-40gb"),
+        (replace(H100, name="NVIDIA H800"), "h800"),
+        (GpuParts("NVIDIA H20", "9.0", 78, 1980, 60, 97285, 4023, 500), "h20"),
+        (GpuParts("NVIDIA RTX A6000", "8.6", 84, 1800, 6, 48685, 768, 300), "rtx-a6000"),
         (
             replace(
                 A100_40, name="NVIDIA A100 80GB PCIe", memory_mib=81050, dram_gb_s=1935, watts=None
@@ -184,22 +189,31 @@ def test_devices_are_matched_on_their_parts(parts, key):
     assert identify.matching_card(parts, CARDS) == CARDS.get(key)
 
 
+@pytest.mark.parametrize("table", ["today's", "release 1's"])
 @pytest.mark.parametrize(
-    ("parts", "like", "to_look_up"),
+    ("parts", "tflops", "to_look_up"),
     [
-        (A100_40, "a100", 1),
-        (GpuParts("NVIDIA GeForce RTX 4070", "8.9", 46, 2475, 36, 12000, 504, None), "rtx4090", 2),
-        (GpuParts('New "GPU"', "13.0", 200, 2000, 128, 200_000, 9000, 900), "rtx5090", 2),
+        (GpuParts("NVIDIA RTX A6000", "8.6", 84, 1800, 6, 48685, 768, 300), 154.8, 1),
+        (GpuParts("NVIDIA GeForce RTX 2080 Ti", "7.5", 68, 1545, 5.5, 10989, 616, 250), 53.8, 1),
+        (GpuParts("NVIDIA H20-3e", "9.0", 78, 1980, 60, 143156, 4814, 500), 148, 1),
+        (GpuParts("NVIDIA GeForce GTX 1650", "7.5", 14, 1665, 1, 3903, 192, None), 2.984, 2),
+        (GpuParts("NVIDIA T1000", "7.5", 14, 1395, 1, 3903, 160, 50), 2.5, 1),
+        (GpuParts('New "GPU"', "13.0", 100, 2000, 128, 200_000, 9000, 900), 204.8, 2),
     ],
 )
-def test_the_printed_entry_can_be_pasted(parts, like, to_look_up, tmp_path, monkeypatch):
-    entry = identify.card_entry(parts, CARDS)
-    write_specs(tmp_path, entry)
-    monkeypatch.chdir(tmp_path)
-    card = list(load_specs().CARDS.values())[len(CARDS)]
-    assert (card.name, card.sms, card.sm) == (parts.name, parts.sms, CARDS[like].sm)
+def test_the_printed_entry_can_be_pasted(parts, tflops, to_look_up, table, request, tmp_path):
+    if table == "today's":
+        write_specs(tmp_path)
+    else:
+        request.getfixturevalue("release_1")
+    path = tmp_path / "hw_specs.py"
+    entry = identify.card_entry(parts, read_specs(path).CARDS)
+    path.write_text(path.read_text() + entry)
+    *_, (key, card) = (specs := read_specs(path)).CARDS.items()
+    assert (card.name, card.sms, doubts(specs, key)) == (parts.name, parts.sms, [])
     assert entry.count("LOOK UP") == to_look_up
-    assert max(map(len, entry.splitlines())) <= 78
+    if parts.compute_capability != "13.0":
+        assert card.peak_flops() == pytest.approx(tflops * 1e12, rel=0.005)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from gpumath.measure.machine import introduce
 from gpumath.output.quantity import percent
 from gpumath.output.words import by
 from gpumath.runner.vocabulary import observe, say, table
+from gpumath.table.designs import design_of
+from gpumath.table.entry import bundled_card
 from gpumath.tensorcore.matmul import tensor_matmul
 
 M, N, K = 128, 96, 512
@@ -22,7 +24,9 @@ def same_bits(cards: dict[str, Card]) -> None:
         return say(
             f"This needs an NVIDIA GPU with tensor cores, through CuPy; here, {device.note}."
         )
-    if float(device.parts.compute_capability) < 7:
+    design = design_of(device.parts.name, compute_capability=device.parts.compute_capability)
+    like = design and bundled_card(design.key)
+    if float(device.parts.compute_capability) < 7 or (like and not like.sm.tensor_cores):
         return say(f"This needs tensor cores, and {device.name} has none.")
     card = introduce(device, cards)
     if not (known := {key: each for key, each in cards.items() if "fp16" in each.sm.adders}):

@@ -1,18 +1,18 @@
 """Which card in the table a GPU is, judged by its parts; and an entry for one that is not there."""
 
-import json
 import math
 import re
 from difflib import SequenceMatcher
 
 from gpumath.arithmetic.cards import Card
 from gpumath.measure.device import GpuParts
-from gpumath.names import squash
+from gpumath.table.designs import CUT_DOWN, design_of, same_rates
+from gpumath.table.entry import borrowed_sm, bundled_card, entry
 
 
 def is_same_board(parts: GpuParts, card: Card) -> bool:
     """Clocks are left out: boards of one model differ in them."""
-    if parts.watts is not None:
+    if parts.watts and card.watts:
         same_power = math.isclose(parts.watts, card.watts, rel_tol=0.1)
     else:  # with no power figure, only the name can tell an SXM board from its PCIe twin
         same_power = len(set(re.findall("sxm|pcie", f"{parts.name} {card.name}".lower()))) < 2
@@ -26,7 +26,13 @@ def is_same_board(parts: GpuParts, card: Card) -> bool:
 
 
 def matching_card(parts: GpuParts, cards: dict[str, Card]) -> Card | None:
+    """An H800 has an H100's parts, so the design that its name implies has to agree too."""
+    design = design_of(parts.name, compute_capability=parts.compute_capability)
+    like = design and bundled_card(design.key)
     matches = [card for card in cards.values() if is_same_board(parts, card)]
+    matches = [card for card in matches if not like or same_rates(like.sm, card.sm)] or [
+        card for card in matches if card.name == parts.name
+    ]
     return min(matches, key=lambda card: abs(card.clock_mhz - parts.clock_mhz), default=None)
 
 
@@ -43,25 +49,26 @@ def nearest_design(parts: GpuParts, cards: dict[str, Card]) -> str:
 
 
 def card_entry(parts: GpuParts, cards: dict[str, Card]) -> str:
-    key = nearest_design(parts, cards)
-    like = cards[key]
-    if like.sm.compute_capability == parts.compute_capability:
-        design = "CHECK: a GeForce needs a GeForce's sm"
-    else:
-        design = f"LOOK UP: no sm here is {parts.compute_capability}"
-    new_key = squash(parts.name.replace("NVIDIA", ""))
-    new_key += "-mine" if new_key in map(squash, cards) else ""
-    watts = (
-        f"{parts.watts:g}," if parts.watts else f"{like.watts:g},  # LOOK UP: this is a stand-in"
-    )
-    return f"""CARDS["{new_key}"] = Card(
-    name={json.dumps(parts.name)},
-    sm=CARDS[{json.dumps(key)}].sm,  # {design}
-    sms={parts.sms},
-    clock_mhz={parts.clock_mhz:.0f},  # CHECK: the device's own; a datasheet's may be lower
-    l2_mib={parts.l2_mib:g},
-    dram_gib={parts.memory_mib / 1024:.1f},
-    dram_gb_s={parts.dram_gb_s:.0f},
-    watts={watts}
-    # LOOK UP: datasheet_tflops={{"fp16": ...}}, dense, to check the parts
-)"""
+    design = design_of(parts.name, compute_capability=parts.compute_capability)
+    key = design.key if design else nearest_design(parts, cards)
+    doubt = "" if design else f"LOOK UP: no sm here is {parts.compute_capability}"
+    if re.search(CUT_DOWN, parts.name):
+        doubt = "LOOK UP: its tensor rates are lower"
+    fields: dict[str, tuple[object, str]] = {
+        "sm": (borrowed_sm(key, cards), doubt),
+        "sms": (parts.sms, ""),
+        "clock_mhz": (
+            round(parts.clock_mhz),
+            "CHECK: the device's own; a datasheet's may be lower",
+        ),
+        "l2_mib": (float(parts.l2_mib), ""),
+        "dram_gib": (math.ceil(parts.memory_mib / 1024), ""),
+        "usable_mib": (round(parts.memory_mib), ""),
+        "dram_gb_s": (round(parts.dram_gb_s), ""),
+        "watts": (parts.watts, "" if parts.watts else "LOOK UP"),
+    }
+    if design and (like := bundled_card(key)) and like.tensor_clock_mhz:
+        lower = round(parts.clock_mhz * like.tensor_clock_mhz / like.clock_mhz)
+        fields["tensor_clock_mhz"] = lower, f"CHECK: scaled from the {key}'s"
+    last = 'LOOK UP: datasheet_tflops={"fp16": ...}, dense, to check the parts'
+    return entry(parts.name, fields, cards, last)

@@ -62,8 +62,12 @@ def _row(run: Run, card: Card | None, mark: str) -> list[Cell]:
     row: list[Cell] = [name, amount(run.intensity, "FLOP/B"), amount(run.rate, "FLOP/s")]
     row.append(percent(run.timing.spread))
     if card and run.shape:
-        estimate = gemm_time(card, *run.shape).seconds
-        return [*row, percent(run.rate / card.peak_flops()), percent(estimate / run.timing.seconds)]
+        estimate = percent(gemm_time(card, *run.shape).seconds / run.timing.seconds)
+        return [
+            *row,
+            percent(run.rate / card.peak_flops()),
+            estimate if card.sm.tensor_cores else "",
+        ]
     return [*row, "", ""] if card else row
 
 
