@@ -1,70 +1,92 @@
 """Parameter counts against Hugging Face transformers, on random sizes of every family.
 
-Needs torch and transformers. Models are built on the meta device, so nothing is allocated.
+Needs torch and transformers. Models are built on the meta device, so nothing is allocated. Each
+config is counted twice: as written, with keys left to their defaults, and as transformers saves it.
 """
 
 import random
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+import transformers
+from transformers import AutoConfig
 
-from gpumath.models.count import count_model
-from gpumath.models.families import FAMILIES
+from gpumath import read_model
+from gpumath.models.families import FAMILIES, Family
+from gpumath.models.patterns import never
 
 SIZES_PER_FAMILY = 20
 
 
-def random_config(model_type: str, draw: random.Random) -> dict[str, Any]:
-    heads, layers = draw.choice([4, 8, 12]), draw.randint(2, 9)
+def random_config(model_type: str, family: Family, draw: random.Random) -> dict[str, Any]:
+    heads, layers = draw.choice([32, 64]), draw.randint(4, 13)
     values: dict[str, Any] = {
         "hidden_size": heads * draw.choice([16, 40]),
         "num_hidden_layers": layers,
         "num_attention_heads": heads,
         "intermediate_size": draw.randint(50, 500),
-        "vocab_size": draw.randint(60_000, 70_000),
+        "vocab_size": draw.randint(300_000, 310_000),
         "max_position_embeddings": draw.randint(4096, 9000),
     }
-    sometimes: dict[str, Any] = {"tie_word_embeddings": draw.random() < 0.5}
-    if model_type not in ("gpt2", "opt"):
-        sometimes["attention_bias"] = draw.random() < 0.5
+    flags = ["tie_word_embeddings", family.qkv_bias, family.mlp_bias, family.has_qk_norms]
+    flags += [family.final_norm, "attention_bias" if family.is_latent else ""]
+    sometimes: dict[str, Any] = {
+        key: draw.random() < 0.5 for key in flags if key and key is not True
+    }
+    # Any size that has a default may be given, or left to it.
+    for key, default in family.defaults.items():
+        if type(default) is int and key not in values and not key.startswith(("sliding", "vocab")):
+            sometimes[key] = draw.choice([2, 4]) * (8 if "dim" in key or "size" in key else 1)
+    sometimes.pop("num_local_experts", None)
+    if family.has_experts is not never or family.one_block_a_layer:
+        values |= {"num_local_experts": 16, "num_experts_per_tok": 2, "n_group": 1, "topk_group": 1}
+
+    if family.is_latent:
+        values["num_key_value_heads"] = heads
+        sometimes |= {} if family.has_indexer else {"q_lora_rank": draw.choice([None, 24])}
+    if family.one_block_a_layer:
+        values["hybrid_override_pattern"] = "".join(draw.choices("M*-E", k=layers))
+        sometimes |= {"moe_latent_size": 24, "use_bias": True, "use_conv_bias": False}
+    if family.has_unlike_layers:
+        sometimes |= {"attention_k_eq_v": True, "num_global_key_value_heads": 2}
+        sometimes |= {"num_kv_shared_layers": 2, "use_double_wide_mlp": True}
+        values["num_hidden_layers"] = layers + 6  # a borrower needs an earlier layer of its kind
+        values |= {"enable_moe_block": draw.random() < 0.5, "moe_intermediate_size": 33}
     if model_type == "opt":
         sometimes["word_embed_proj_dim"] = 48
-        for flag in ("do_layer_norm_before", "enable_bias"):
-            sometimes[flag] = draw.random() < 0.5
-    elif model_type.startswith("deepseek"):
-        values |= {"q_lora_rank": draw.choice([None, 24]), "kv_lora_rank": 20, "v_head_dim": 12}
-        values |= {"qk_nope_head_dim": 10, "qk_rope_head_dim": 8, "num_key_value_heads": heads}
-        values |= {
-            "first_k_dense_replace": draw.randint(0, 2),
-            "n_shared_experts": draw.randint(1, 2),
-        }
-    elif model_type not in ("gpt2", "gpt_neox"):
-        values["num_key_value_heads"] = draw.choice([1, 2, 4])
-        sometimes["head_dim"] = draw.choice([16, 64])
-    if model_type == "llama":
-        sometimes["mlp_bias"] = True
-    if model_type == "qwen3_moe":
-        sometimes |= {"decoder_sparse_step": 2, "mlp_only_layers": [1]}
-    if model_type in ("mixtral", "qwen3_moe", "gpt_oss", "deepseek_v2", "deepseek_v3"):
-        values |= {"num_local_experts": 16, "num_experts_per_tok": 2, "moe_intermediate_size": 33}
+    if model_type in ("gemma4_unified_text", "glm4_moe_lite"):
+        sometimes.pop("hidden_size_per_layer_input", sometimes.pop("first_k_dense_replace", None))
     values |= {key: value for key, value in sometimes.items() if draw.random() < 0.6}
-    renamed = FAMILIES[model_type].renamed
-    return {renamed.get(key, key): value for key, value in values.items()}
+    return {family.renamed.get(key, key): value for key, value in values.items()}
+
+
+def their_count(config: Any) -> int:
+    with torch.device("meta"):
+        if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            built, head = transformers.AutoModelForCausalLM.from_config(config), 0
+        else:  # a multimodal model's decoder, which comes without its output matrix
+            built = transformers.AutoModel.from_config(config)
+            head = 0 if config.tie_word_embeddings else config.vocab_size * config.hidden_size
+    return int(sum(parameter.numel() for parameter in built.parameters()) + head)
 
 
 def main() -> None:
+    transformers.logging.set_verbosity_error()
     draw, agreed, tried = random.Random(0), 0, 0
-    for model_type in [name for name, family in FAMILIES.items() if not family.nested_in]:
-        for _ in range(SIZES_PER_FAMILY):
-            values = random_config(model_type, draw)
-            with torch.device("meta"):
-                built = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **values))
-            theirs = sum(parameter.numel() for parameter in built.parameters())
-            ours = count_model(model_type, {"model_type": model_type, **values}).params
-            agreed, tried = agreed + (ours == theirs), tried + 1
-            if ours != theirs:
-                print(f"{model_type}: {ours:,} against {theirs:,} for {values}")
+    for model_type, family in FAMILIES.items():
+        for _ in range(SIZES_PER_FAMILY if model_type in transformers.CONFIG_MAPPING else 0):
+            values = random_config(model_type, family, draw)
+            if "_vl_" in model_type:  # only the outer config has a default for this
+                values.setdefault("tie_word_embeddings", False)
+            config = AutoConfig.for_model(model_type, **values)
+            theirs = their_count(config)
+            ours = {
+                read_model({**v, "model_type": model_type}).params
+                for v in (values, config.to_dict())
+            }
+            agreed, tried = agreed + (ours == {theirs}), tried + 1
+            if ours != {theirs}:
+                print(f"{model_type}: {ours} against {theirs} for {values}")
     print(f"{agreed} of {tried} agree")
 
 

@@ -13,6 +13,7 @@ from gpumath import GpuMathError, decode_step, read_model
 from gpumath.models.builtin import BUILT_IN
 from gpumath.models.count import count_model
 from gpumath.models.decode import Serving
+from gpumath.models.model import Memory
 
 A100, LLAMA = CARDS["a100"], read_model("Llama-2-7B")
 CONFIG = BUILT_IN["Llama-2-7B"]
@@ -40,35 +41,185 @@ def test_every_real_decoder_is_exact(lecture):
         }
         assert ours == {name: int(row[name]) for name in ours}, path.name
         if row["checkpoint_bytes"]:
-            stored = model.matching_bits()[0] * model.params / 8
-            assert stored == pytest.approx(int(row["checkpoint_bytes"]), abs=1)
+            assert model.bytes_stored() == pytest.approx(int(row["checkpoint_bytes"]), abs=1)
         text = lecture(3, "--demo", 4, 5, "--model", path).text
         assert f"{model.params:,}" in text
-        assert (f"with {row['quant_method']}," in text) == bool(row["quant_method"])
+        assert (f"with {row['quant_method']}:" in text) == bool(row["quant_method"])
 
 
-def test_other_architectures_are_refused_by_name():
-    assert len(expected("refuse")) == 3
-    for path, row in expected("refuse"):
-        with pytest.raises(GpuMathError, match=f"model_type '{row['model_type']}'"):
+def newer(table):
+    answers = json.loads(shared("model-configs/newer/answers.json").read_text())[table].values()
+    old = shared("model-configs/gpt-oss-20b.json")
+    return [
+        (old if " " in a["file"] else shared(f"model-configs/newer/{a['file']}"), a)
+        for a in answers
+    ]
+
+
+def test_every_newer_family_is_exact(lecture):
+    counted = [(path, answer) for path, answer in newer("models") if answer["expect"] == "ok"]
+    assert len(counted) == 23
+    for path, answer in counted:
+        model = read_model(path)
+        ours = {
+            "total_params": model.params,
+            "active_params": model.active_params,
+            "params_read_per_token": model.params_read_per_token,
+            "routed_expert_params": model.expert_params,
+            "layers": model.layers,
+            "state_elements": model.kv_elements(0),
+            "elements_held": {n: model.kv_elements(int(n)) for n in answer["elements_held"]},
+            "elements_read": {n: model.kv_elements_read(int(n)) for n in answer["elements_read"]},
+        }
+        assert ours == {name: answer[name] for name in ours}, path.name
+        assert read_model(json.loads(path.read_text())).params == model.params
+        output = lecture(3, "--demo", 4, 5, "--model", path, "--context", "32k")
+        assert f"{model.params:,}" in output.text and "is an estimate" not in output.text
+        assert ("recurrent state" in output.text) == bool(answer["state_elements"])
+
+
+def test_nemotron_is_counted():
+    model = read_model(shared("model-configs/nemotron-h-56b.json"))
+    assert (model.params, model.params_read_per_token) == (56_324_350_464, 55_250_608_640)
+    assert model.kv_elements(32768) == 902_004_736
+
+
+def test_other_architectures_are_refused_by_name_with_a_way_out():
+    refused = [each for each in expected("refuse") if each[1]["model_type"] != "nemotron_h"]
+    refused += [each for each in newer("models") if each[1]["expect"] != "ok"]
+    assert len(refused) == 6
+    for path, row in refused:
+        with pytest.raises(GpuMathError, match=f"model_type '{row['model_type']}'.* such as 32B"):
             read_model(path)
+
+
+def test_a_quantised_checkpoint_is_taken_as_stored():
+    assert len(newer("quantised")) == 8
+    for path, answer in newer("quantised"):
+        model = read_model(path)
+        step = decode_step(A100, model)
+        wanted = answer["bytes_stored"], answer["bytes_read_per_token"]
+        assert (step.resident_bytes, step.weight_bytes) == pytest.approx(wanted, rel=0.0011), path
+        assert len(model.notes) == 1
+        assert decode_step(A100, model, weight_bits=16).resident_bytes == 2 * answer["total_params"]
+
+
+ATTENTION, MLP = 4 * 4096 * 4096, 3 * 4096 * 11008  # of one of Llama-2-7B's layers
+
+
+@pytest.mark.parametrize(
+    ("entries", "wide", "is_estimate"),
+    [
+        (["self_attn"], 32 * ATTENTION, False),
+        (["mlp.gate", "lm_head", "model.layers.32.mlp"], 0, False),
+        (["model.layers.1.*"], ATTENTION + MLP, False),
+        (["model.layers.1*"], 11 * (ATTENTION + MLP), False),
+        (["model.layers.3.mlp.down_proj", "re:.*layers\\.3\\.mlp"], MLP, False),
+        (["model.layers.3.odd_proj"], 0, True),
+    ],
+)
+def test_exclusion_lists(entries, wide, is_estimate):
+    scheme = {"quant_method": "fp8", "modules_to_not_convert": entries}
+    model = read_model({**CONFIG, "quantization_config": scheme})
+    assert model.bytes_stored() == 2 * model.params - (32 * (ATTENTION + MLP) - wide)
+    assert ("an estimate" in str(model.notes)) == is_estimate
+
+
+def test_a_format_for_each_module_and_single_experts():
+    layers = {"lm_head": "FP8", "model.layers.0.mlp.up_proj": "NVFP4"}
+    layers = {name: {"quant_algo": algorithm} for name, algorithm in layers.items()}
+    scheme = {"quant_algo": "MIXED_PRECISION", "quantized_layers": layers}
+    saved = 2 * LLAMA.params - read_model({**CONFIG, "quantization_config": scheme}).bytes_stored()
+    assert saved == 32000 * 4096 + 4096 * 11008 * 11.5 / 8
+
+    def stored(*ignore):
+        scheme = {"quant_method": "fp8", "ignore": list(ignore)}
+        return read_model(
+            {**BUILT_IN["Mixtral-8x7B"], "quantization_config": scheme}
+        ).bytes_stored()
+
+    two = [f"model.layers.5.block_sparse_moe.experts.{n}" for n in (3, 7)]
+    assert stored(*two) - stored() == 2 * 3 * 4096 * 14336
+
+
+def test_recurrent_state_keeps_its_width():
+    model = read_model("Qwen3.5-27B")
+    state = 48 * (48 * 128 * 128 * 4 + (2 * 16 + 48) * 128 * 4 * 2)
+    step = decode_step(A100, model, 2, 1000, kv_bits=8)
+    assert step.kv_bytes == step.cache_bytes == 2 * (state + 16 * 2 * 4 * 256 * 1000)
+
+
+def test_an_omitted_key_takes_the_default_of_transformers():
+    config = json.loads(shared("model-configs/deepseek-v3.json").read_text())
+    for key in ("n_shared_experts", "first_k_dense_replace", "q_lora_rank", "n_routed_experts"):
+        assert read_model({k: v for k, v in config.items() if k != key}).params == 671_026_404_352
+
+
+def test_gemma_4_as_transformers_saves_it_again():
+    config = json.loads(shared("model-configs/newer/configs/gemma-4-26b-a4b.json").read_text())
+    first, text = read_model(config), config["text_config"]
+    full = {"head_dim": text.pop("global_head_dim")}
+    full["num_key_value_heads"] = text.pop("num_global_key_value_heads")
+    text["per_layer_config"] = {f"{layer:02}": full for layer in range(5, 30, 6)}
+    again = read_model(config)
+    assert (again.params, again.kv_elements(9999)) == (first.params, first.kv_elements(9999))
 
 
 def test_built_in_models_match_the_real_files():
     files = {"Llama-2-7B": "llama-2-7b-awq", "Mistral-7B": "mistral-7b-v0.1", "GPT-2": "gpt2"}
-    for name in BUILT_IN.keys() - {"Llama-3-70B"}:
-        ours, real = (
-            read_model(name),
-            read_model(shared(f"model-configs/{files.get(name, name.lower())}.json")),
-        )
-        for field in (
-            "params",
-            "params_read_per_token",
-            "windows",
-            "kv_per_layer",
-            "max_positions",
-        ):
-            assert getattr(ours, field) == getattr(real, field)
+    files |= {"Llama-3.1-8B": "llama-3-8b", "Qwen3-8B": "newer/configs/qwen3-vl-8b"}
+    files |= {
+        "Qwen3-32B": "newer/quantised/qwen3-32b-fp8",
+        "Qwen3.5-27B": "newer/configs/qwen3.5-27b",
+    }
+    for name in BUILT_IN.keys() - {"Llama-3-70B", "Llama-3.3-70B", "Mistral-7B-v0.3"}:
+        ours = read_model(name)
+        real = read_model(shared(f"model-configs/{files.get(name, name.lower())}.json"))
+        assert (ours.params, ours.params_read(1), ours.memories) == (
+            real.params,
+            real.params_read(1),
+            real.memories,
+        ), name
+
+
+def test_mistral_says_which_version_it_is(lecture):
+    assert "v0.1" in lecture(3, "--demo", 4, "--model", "mistral-7b", "--context", "32k").text
+    later = read_model("Mistral-7B-Instruct-v0.3")
+    assert (later.params, later.kv_elements(32768) * 2) == (7_248_023_552, 4 * 2**30)
+
+
+def test_a_bare_size_gets_the_napkin_alone(lecture):
+    assert read_model("1.5b").params == 1_500_000_000
+    text = lecture(3, "--model", "32B").text
+    assert "16 64 GB 31.4 ms 31.9 tokens/s yes" in text and "KV cache 0" not in text
+    assert "J/token" in lecture(1, "--model", "32B").text
+    assert "config.json" in lecture(3, "--model", "32B", "--context", 9, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--batch 64", ["cache is 128 GiB", "--batch 33, --context 2130 or --kv-bits 8."]),
+        ("--model llama-3-70b", ["weights alone are too large", "fit with --weight-bits 8."]),
+        ("--model deepseek-v3", ["weights alone", "with 16 such cards"]),
+        ("--card l4 --model gpt-oss-20b", ["13.76 GB", "3.71 GB / 300 GB/s", "so they fit"]),
+        (
+            "--card a10 --model llama-3-8b --context 8k --batch 8",
+            ["22.96 GiB of the 22.49 GiB", "what-if"],
+        ),
+        (
+            "--card rtx3090 --model llama-3-8b --context 8k --batch 8",
+            ["nominal 24 GiB", "may not fit"],
+        ),
+        ("--card t4", ["14.55 GiB of the 14.56 GiB"]),
+        ("--dtype int4", ["probably meant --weight-bits 4"]),
+        ("--weight-bits int4 --kv-bits fp8", ["Weights 3.30 GB", "KV cache 1.07 GB"]),
+        ("--card l4 --card h200", ["L4 ==", "H200 SXM 141GB =="]),
+    ],
+)
+def test_what_fits_and_what_would(lecture, flags, words):
+    text = lecture(3, "--demo", 4, *flags.split()).text
+    assert [each for each in words if each not in text] == []
 
 
 def test_llama_3_70b_by_hand():
@@ -115,13 +266,22 @@ def test_which_layers_slide(changes, windows):
             },
             8,
         ),
+        ({"quant_algo": "NVFP4"}, 4.5),
+        (
+            {
+                "config_groups": {
+                    "g": {"weights": {"num_bits": 4, "type": "float", "group_size": 16}}
+                }
+            },
+            4.5,
+        ),
         ({"quant_method": "new"}, None),
     ],
 )
 def test_quantisation_schemes(scheme, bits):
-    assert (
-        count_model("m", {**CONFIG, "quantization_config": scheme}).quantization.packed_bits == bits
-    )
+    model = count_model("m", {**CONFIG, "quantization_config": scheme})
+    assert min(each.bits for each in model.weights) == (bits or 16)
+    assert ("not to how many bits" in model.notes[0]) == (bits is None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
@@ -143,7 +303,7 @@ def test_files_as_people_save_them(tmp_path, encoding):
         (json.dumps({**CONFIG, "hidden_size": None}), "hidden_size must be a number"),
         (json.dumps({**CONFIG, "num_hidden_layers": 10**8}), "number of layers"),
         (json.dumps({**CONFIG, "tie_word_embeddings": "no"}), "true or false"),
-        (json.dumps({**CONFIG, "layer_types": ["mamba"]}), "layer_types"),
+        (json.dumps({**CONFIG, "layer_types": ["mamba"] * 32}), "layer_types"),
         (json.dumps({**CONFIG, "quantization_config": 4}), "quantization_config must be"),
         (json.dumps({**CONFIG, "model_type": ["llama"]}), "model_type"),
         (json.dumps({**CONFIG, "num_key_value_heads": 5}), "cannot share"),
@@ -169,11 +329,15 @@ def test_missing_files_are_not_taken_for_hub_ids(tmp_path):
         read_model(tmp_path)
 
 
-def test_the_hub_is_asked_for_the_config_alone(monkeypatch, tmp_path):
+def test_the_hub_is_asked_for_configs_alone(monkeypatch, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(CONFIG))
     files = {("some/model", "config.json"): str(tmp_path / "config.json")}
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *asked: files[asked])
-    assert read_model("some/model").params == 6_738_415_616
+    for typed in ["some/model", "https://huggingface.co/some/model/blob/main/config.json"]:
+        assert read_model(typed).bytes_stored() == 2 * 6_738_415_616
+    (tmp_path / "quant.json").write_text('{"quantization": {"quant_algo": "FP8"}}')
+    files["some/model", "hf_quant_config.json"] = str(tmp_path / "quant.json")
+    assert read_model("hf.co/some/model?library=vllm").is_quantised
     with pytest.raises(GpuMathError, match="the hub gave no config"):
         read_model("some/other")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
@@ -222,3 +386,10 @@ def test_prefill_counts_each_pair_within_the_window():
 def test_bad_arguments(bad):
     with pytest.raises(GpuMathError, match=next(iter(bad))):
         decode_step(A100, LLAMA, **bad)
+
+
+def test_pairs_of_tokens_by_counting():
+    for limits in [{"window": 5}, {"window": 5, "is_chunked": True}, {"top_k": 4}, {}]:
+        memory = Memory(**limits)
+        for tokens in range(1, 17):
+            assert memory.pairs(tokens) == sum(map(memory.attended, range(1, tokens + 1)))

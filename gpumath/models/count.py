@@ -1,163 +1,159 @@
-"""Counting a decoder's parameters from its config, matrix by matrix."""
+"""Counting a decoder from its config, layer by layer."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from gpumath.checks import check_count
 from gpumath.errors import GpuMathError
+from gpumath.models import layers, patterns
 from gpumath.models.config import Config
-from gpumath.models.families import FAMILIES, Family
-from gpumath.models.model import Model
-from gpumath.models.quantization import read_quantization
+from gpumath.models.families import FAMILIES, NESTED, Family
+from gpumath.models.layers import Block, vectors
+from gpumath.models.model import Model, Weights
+from gpumath.models.quantization import as_stored
 
-MOST_LAYERS = 10_000
-
-
-class Attention(NamedTuple):
-    matrices: int
-    vectors: int  # biases, norms and sinks
-    kv_elements: int
-    decode_flops_per_pair: int
-    prefill_flops_per_pair: int
+MOST_LAYERS = 1000
 
 
 def count_model(name: str, values: Mapping[str, Any]) -> Model:
-    family = family_of(values)
-    outer = Config(values)
-    if family.nested_in:
-        if not outer.section(family.nested_in):
-            raise GpuMathError(f"the key {family.nested_in!r} is missing")
-        values = {**values, **outer.section(family.nested_in)}
-    config = Config({**family.defaults, **values}, family.renamed)
+    family, decoder = _decoder_in(values)
+    config = Config(decoder, family.renamed, family.defaults)
+    if family.one_block_a_layer:
+        kinds = patterns.single_blocks(config)
+    else:
+        check_count("the number of layers", config.count("num_hidden_layers"), high=MOST_LAYERS)
+        kinds = [""] * config.count("num_hidden_layers")
+    check_count("the number of layers", len(kinds), high=MOST_LAYERS)
+    blocks = [_layer(config, family, layer, kind) for layer, kind in enumerate(kinds)]
+    weights = [
+        w._replace(layer=i) for i, block in enumerate(blocks) for w in block.weights if w.size
+    ]
+    ends, output_params = _tables(config, family, len(kinds))
+    has_experts = any(w.is_routed for w in weights)
 
-    hidden, layers = config.count("hidden_size"), config.count("num_hidden_layers")
-    check_count("the number of layers", layers, high=MOST_LAYERS)
-    attention = (latent_attention if family.latent_attention else plain_attention)(config, family)
-    norm = family.norm_vectors * hidden
-    matrices = layers * attention.matrices
-    others = layers * (attention.vectors + family.norms_per_layer * norm)
-    others += norm * config.flag(family.final_norm)
-
-    expert_layers = sum(family.has_experts(config, layer) for layer in range(layers))
-    if dense_layers := layers - expert_layers:
-        weights, biases = mlp(config, family, dense_width(config, family))
-        matrices += dense_layers * weights
-        others += dense_layers * biases
-
-    experts, experts_per_token, expert_matrices, expert_biases = 1, 1, 0, 0
-    if expert_layers:
-        experts = config.count("num_local_experts")
-        experts_per_token = config.count("num_experts_per_tok")
-        check_count("num_experts_per_tok", experts_per_token, high=experts)
-        weights, biases = mlp(config, family, config.count(family.expert_width))
-        expert_matrices = expert_layers * experts * weights
-        expert_biases = expert_layers * experts * biases
-        matrices += expert_layers * (config.optional("n_shared_experts", low=0) or 0) * weights
-        others += expert_layers * experts * (hidden + family.router_bias)
-
-    table_width = config.optional("word_embed_proj_dim") or hidden
-    if table_width != hidden:
-        others += 2 * table_width * hidden  # projections into and out of the narrower table
-    table = config.count("vocab_size") * table_width
-    indexed = 0 if config.flag("tie_word_embeddings") else table
-    if family.learned_positions is not None:
-        indexed += (config.count("max_position_embeddings") + family.learned_positions) * hidden
-
-    return Model(
+    model = Model(
         name=name,
-        params=matrices + others + expert_matrices + expert_biases + table + indexed,
-        indexed_params=indexed,
-        output_params=table,
-        layer_matrix_params=matrices,
-        expert_params=expert_matrices + expert_biases,
-        expert_matrix_params=expert_matrices,
-        expert_layers=expert_layers,
-        experts=experts,
-        experts_per_token=experts_per_token,
-        windows=windows(config, family, layers),
-        kv_per_layer=attention.kv_elements,
-        is_latent=family.latent_attention,
-        decode_flops_per_pair=attention.decode_flops_per_pair,
-        prefill_flops_per_pair=attention.prefill_flops_per_pair,
+        weights=(*weights, *ends),
+        memories=tuple(block.memory for block in blocks if block.memory),
+        layers=len(kinds),
+        output_params=output_params,
+        experts=config.count("num_local_experts") if has_experts else 1,
+        experts_per_token=config.count("num_experts_per_tok") if has_experts else 1,
         max_positions=config.optional("max_position_embeddings"),
-        quantization=read_quantization(config.section("quantization_config")),
     )
+    scheme = Config(values).section("quantization_config") or config.section("quantization_config")
+    return as_stored(model, scheme) if scheme else model
 
 
-def family_of(values: Mapping[str, Any]) -> Family:
+def _decoder_in(values: Mapping[str, Any]) -> tuple[Family, Mapping[str, Any]]:
     if "model_type" not in values:
         raise GpuMathError("the key 'model_type' is missing; is this a model's config.json?")
-    model_type = values["model_type"]
-    if not isinstance(model_type, str) or model_type not in FAMILIES:
+    outer = values["model_type"]
+    if not isinstance(outer, str) or outer not in FAMILIES.keys() | NESTED.keys():
         raise GpuMathError(
-            f"model_type {model_type!r} is not a decoder family that gpumath can count. "
-            f"It knows {', '.join(FAMILIES)}."
+            f"model_type {outer!r} is not a decoder family that gpumath can count "
+            "(docs/cards-and-models.md lists them). For the napkin alone, give its size, such as "
+            "32B."
         )
-    return FAMILIES[model_type]
+    if outer in FAMILIES:
+        return FAMILIES[outer], values
+
+    inner = Config(values).section("text_config") or (values if outer == "qwen2_5_vl" else {})
+    if not inner:
+        raise GpuMathError("the key 'text_config' is missing")
+    kind = NESTED[outer][0]
+    if len(NESTED[outer]) > 1 and (kind := inner.get("model_type", kind)) not in NESTED[outer]:
+        raise GpuMathError(
+            f"model_type {kind!r} inside {outer!r} is not one that gpumath can count"
+        )
+    # Either level may say whether the tables are tied, and the two may disagree.
+    key = "tie_word_embeddings"
+    said = [Config(level).flag(key) for level in (values, inner) if level.get(key) is not None]
+    tied = {key: any(said) if outer == "qwen2_5_vl" else all(said)} if said else {}
+    return FAMILIES[kind], {k: v for k, v in inner.items() if k != key} | tied
 
 
-def plain_attention(config: Config, family: Family) -> Attention:
-    hidden, heads = config.count("hidden_size"), config.count("num_attention_heads")
-    head_dim, kv_heads = (
-        config.optional("head_dim"),
-        config.nullable("num_key_value_heads") or heads,
-    )
-    if head_dim is None and hidden % heads:
-        raise GpuMathError(f"a hidden size of {hidden} cannot be split into {heads} heads")
-    if heads % kv_heads:
-        raise GpuMathError(f"{heads} heads cannot share num_key_value_heads={kv_heads} evenly")
-    head_dim = head_dim or hidden // heads
-    q_width, kv_width = heads * head_dim, kv_heads * head_dim
-    vectors = (
-        (q_width + 2 * kv_width) * config.flag(family.qkv_bias)
-        + hidden * config.flag(family.out_bias)
-        + 2 * head_dim * family.qk_norms
-        + heads * family.sinks
-    )
-    flops = 2 * q_width + 2 * q_width  # the score, and the weighted sum of values
-    return Attention(hidden * 2 * (q_width + kv_width), vectors, 2 * kv_width, flops, flops)
-
-
-def latent_attention(config: Config, family: Family) -> Attention:
-    hidden, heads = config.count("hidden_size"), config.count("num_attention_heads")
-    plain, rotary = config.count("qk_nope_head_dim"), config.count("qk_rope_head_dim")
-    value, latent = config.count("v_head_dim"), config.count("kv_lora_rank")
-    q_rank = config.nullable("q_lora_rank") or 0
-    cached = latent + rotary
-
-    query = hidden * q_rank + (q_rank or hidden) * heads * (plain + rotary)
-    matrices = query + hidden * cached + latent * heads * (plain + value) + heads * value * hidden
-    biases = (q_rank + cached) * config.flag(family.qkv_bias) + hidden * config.flag(
-        family.out_bias
-    )
-    # Decode attends to the compressed vectors as they are; prefill expands them first.
-    decode_flops, prefill_flops = (
-        2 * heads * (cached + latent),
-        2 * heads * (plain + rotary + value),
-    )
-    return Attention(matrices, q_rank + latent + biases, cached, decode_flops, prefill_flops)
-
-
-def dense_width(config: Config, family: Family) -> int:
-    if family.default_mlp_ratio and config.optional("intermediate_size") is None:
-        return family.default_mlp_ratio * config.count("hidden_size")
-    return config.count("intermediate_size")
-
-
-def mlp(config: Config, family: Family, width: int) -> tuple[int, int]:
-    """The weights and the biases of one MLP, or of one expert."""
+def _layer(config: Config, family: Family, layer: int, only: str) -> Block:
+    """`only` names the one block of a layer that does not have both a mixer and an MLP."""
     hidden = config.count("hidden_size")
-    biases = (family.mlp_matrices - 1) * width + hidden
-    return family.mlp_matrices * hidden * width, biases * config.flag(family.mlp_bias)
+    weights, mixer = vectors(family.norms_per_layer * family.norm_vectors * hidden), Block([])
+    kind = "full_attention" if only else _attention_kind(config, family, layer)
+    if family.has_unlike_layers:
+        config, more = _gemma_layer(config, layer, kind)
+        weights += more
+
+    if only == "state space":
+        mixer = layers.state_space(config)
+    elif kind == "linear_attention":
+        mixer = layers.linear_attention(config)
+    elif family.is_latent:
+        mixer = layers.latent_attention(config, family, layer)
+    elif only in ("", "attention"):
+        mixer = layers.attention(config, family, kind)
+
+    has_experts = only == "experts" or family.has_experts(config, layer)
+    if has_experts:
+        weights += layers.experts(config, family)
+    if only in ("", "dense") and (family.experts_beside_mlp or not has_experts):
+        weights += layers.dense_mlp(config, family)
+    if has_experts and family.experts_beside_mlp:  # three more norms, and the router's two scales
+        weights += vectors(4 * hidden + config.count("num_local_experts"))
+    return Block(weights + mixer.weights, mixer.memory)
 
 
-def windows(config: Config, family: Family, layers: int) -> tuple[int | None, ...]:
-    kinds = config.items("layer_types", str)
-    if kinds and (len(kinds) != layers or set(kinds) - {"sliding_attention", "full_attention"}):
+def _attention_kind(config: Config, family: Family, layer: int) -> str:
+    known = ["full_attention", "indexed_attention" if family.has_indexer else family.other_kind]
+    kind = config.for_layer("layer_types", str, layer)
+    if kind is not None and kind not in known:
         raise GpuMathError(
-            f"layer_types must say sliding_attention or full_attention for each of {layers} layers"
+            f"layer_types must say {' or '.join(known)} in this family; got {kind!r}"
         )
-    slides = [kind == "sliding_attention" for kind in kinds]
-    slides = slides or [family.slides(config, layer) for layer in range(layers)]
-    window = config.optional("sliding_window") if any(slides) else None
-    return tuple(window if sliding else None for sliding in slides)
+    return kind or (family.other_kind if family.is_other(config, layer) else "full_attention")
+
+
+def _gemma_layer(config: Config, layer: int, kind: str) -> tuple[Config, list[Weights]]:
+    """Gemma 4's layers differ in heads, may borrow a cache, and have inputs of their own."""
+    own: dict[str, Any] = {}
+    sections = config.section("per_layer_config")
+    if kind == "full_attention":
+        own["keys_are_values"] = config.flag("attention_k_eq_v")
+        if "per_layer_config" not in config.values:  # which is how transformers saves these two
+            own["head_dim"] = config.optional("global_head_dim") or config.count("head_dim")
+            if own["keys_are_values"] and (heads := config.optional("num_global_key_value_heads")):
+                own["num_key_value_heads"] = heads
+    for number in (key for key in sections if str(key).lstrip("0") == str(layer).lstrip("0")):
+        own |= Config(sections).section(number)
+    borrowing = config.optional("num_kv_shared_layers", low=0) or 0
+    own["borrows_cache"] = layer >= config.count("num_hidden_layers") - borrowing
+    if own["borrows_cache"] and config.flag("use_double_wide_mlp"):
+        own["intermediate_size"] = 2 * config.count("intermediate_size")
+
+    hidden, extra = (
+        config.count("hidden_size"),
+        config.optional("hidden_size_per_layer_input", low=0),
+    )
+    names = ["per_layer_input_gate", "per_layer_projection"] if extra else []
+    weights = [Weights(name, hidden * (extra or 0), True) for name in names]
+    return replace(config, values={**config.values, **own}), weights + vectors(hidden * bool(extra))
+
+
+def _tables(config: Config, family: Family, depth: int) -> tuple[list[Weights], int]:
+    """What lies outside the layers; and the size of the matrix that scores the next token."""
+    hidden = config.count("hidden_size")
+    width = config.optional("word_embed_proj_dim") or hidden
+    table = config.count("vocab_size") * width
+    others = family.norm_vectors * hidden * config.flag(family.final_norm)
+    others += 2 * width * hidden * (width != hidden)  # into and out of a narrower table
+
+    is_tied = config.flag("tie_word_embeddings") and not family.one_block_a_layer
+    indexed = 0 if is_tied else table
+    if family.learned_positions is not None:
+        indexed += (config.count("max_position_embeddings") + family.learned_positions) * hidden
+    if family.has_unlike_layers and (
+        extra := config.optional("hidden_size_per_layer_input", low=0)
+    ):
+        indexed += config.count("vocab_size_per_layer_input") * depth * extra
+        others += hidden * depth * extra + extra
+    output = Weights("lm_head", table, is_matrix=not is_tied)
+    return [output, Weights("", indexed, is_indexed=True), *vectors(others)], table

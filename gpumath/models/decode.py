@@ -16,7 +16,8 @@ class DecodeStep(Kernel):
 
     batch: int
     weight_bytes: float
-    kv_bytes: float
+    kv_bytes: float  # read
+    cache_bytes: float  # held
     attention_flops: float  # part of .flops
     resident_bytes: float  # all weights, read or not, and the KV cache
     fits: bool
@@ -39,25 +40,31 @@ def decode_step(
     model: Model,
     batch: int = 1,
     context: int = 0,
-    weight_bits: float = 16,
+    weight_bits: float | None = None,
     kv_bits: float = 16,
     dtype: str = "fp16",
 ) -> DecodeStep:
-    """The least time for one more token in each of `batch` sequences of `context` tokens."""
+    """The least time for one more token in each of `batch` sequences of `context` tokens.
+
+    Without `weight_bits`, the weights are as the checkpoint stores them.
+    """
     check_card(card)
     if not isinstance(model, Model):
         raise GpuMathError(f"model must come from read_model(...); got a {type(model).__name__}")
     check_count("batch", batch)
     check_count("context", context, low=0)
-    check_number("weight_bits", weight_bits, 1, 64)
     check_number("kv_bits", kv_bits, 1, 64)
-    batch, context = int(batch), int(context)  # a NumPy scalar would overflow
-    weight_bits, kv_bits = float(weight_bits), float(kv_bits)
+    batch, context, kv_bits = int(batch), int(context), float(kv_bits)  # NumPy's would overflow
+    if context and not model.layers:
+        raise GpuMathError(
+            f"{model.name} has no known KV cache; for a context, give its config.json"
+        )
 
-    weight_bytes = model.params_read(batch) * weight_bits / 8
-    kv_bytes = batch * model.kv_elements(context) * kv_bits / 8
-    attention_flops = batch * model.decode_flops_per_pair * sum(model.attended(context))
-    resident_bytes = model.params * weight_bits / 8 + kv_bytes
+    weight_bytes = model.bytes_read(batch, weight_bits)
+    kv_bytes = batch * model.cache_bytes(model.kv_elements_read(context), kv_bits)
+    attention_flops = batch * model.decode_attention_flops(context)
+    held_bytes = batch * model.cache_bytes(model.kv_elements(context), kv_bits)
+    resident_bytes = model.bytes_stored(weight_bits) + held_bytes
     return DecodeStep(
         flops=batch * 2 * model.params_read_per_token + attention_flops,
         bytes=weight_bytes + kv_bytes,
@@ -66,6 +73,7 @@ def decode_step(
         batch=batch,
         weight_bytes=weight_bytes,
         kv_bytes=kv_bytes,
+        cache_bytes=held_bytes,
         attention_flops=attention_flops,
         resident_bytes=resident_bytes,
         fits=resident_bytes <= card.usable_bytes,
@@ -81,7 +89,7 @@ def prefill(
     card: Card,
     model: Model,
     tokens: int,
-    weight_bits: float = 16,
+    weight_bits: float | None = None,
     kv_bits: float = 16,
     dtype: str = "fp16",
 ) -> Prefill:
@@ -89,12 +97,12 @@ def prefill(
     check_count("tokens", tokens)
     last = decode_step(card, model, 1, tokens, weight_bits, kv_bits, dtype)  # checks the rest
     tokens = int(tokens)
-    pairs = sum(seen * (seen + 1) // 2 + (tokens - seen) * seen for seen in model.attended(tokens))
     in_layers = model.params_read_per_token - model.output_params
-    attention = pairs * model.prefill_flops_per_pair
+    attention = model.prefill_attention_flops(tokens)
     flops = 2 * (tokens * in_layers + model.output_params) + attention
-    weights_read = model.params_read(tokens) * float(weight_bits) / 8
-    return Prefill(flops, weights_read + last.kv_bytes, last.peak, last.bandwidth, attention)
+    written = model.cache_bytes(model.kv_elements(tokens), float(kv_bits))
+    traffic = model.bytes_read(tokens, weight_bits) + written
+    return Prefill(flops, traffic, last.peak, last.bandwidth, attention)
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,119 @@
 """A decoder reduced to what decides its speed."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from gpumath.checks import check_count
+from gpumath.checks import check_count, check_number
+
+STATE_BITS, RECENT_BITS = 32, 16  # which narrowing the KV cache does not touch
+FLOP_PER_STATE = 4  # a multiply-add to update each element, and one to read it
 
 
-class Quantization(NamedTuple):
-    """What a quantization_config says. Bits are None where it does not settle them."""
+class Weights(NamedTuple):
+    module: str  # as a checkpoint names it within a layer
+    size: int
+    is_matrix: bool = False
+    is_routed: bool = False  # a token reads only its own experts' share
+    is_indexed: bool = False  # a token reads only one row
+    layer: int | None = None
+    bits: float = 16  # as stored
 
-    method: str
-    packed_bits: float | None = None  # per packed weight, with its share of the scales
-    packs_only_experts: bool = False
+
+class Memory(NamedTuple):
+    """What one layer remembers of earlier tokens, in elements."""
+
+    held: int = 0  # for each token in its window
+    read: int = 0  # for each token attended to; more than is held if it borrows another's cache
+    decode_flops: int = 0  # to attend to one token
+    prefill_flops: int = 0
+    window: int | None = None
+    is_chunked: bool = False  # the window starts afresh when it is full
+    top_k: int | None = None  # the most tokens attended to, of all that are held
+    index_keys: int = 0  # for each token, all of which are scanned to choose those
+    index_flops: int = 0
+    state: int = 0  # recurrent, and so of a fixed size
+    recent: int = 0  # the last few tokens, for a convolution
+    is_latent: bool = False
+
+    def attended(self, context: int) -> int:
+        if self.is_chunked and self.window and context:
+            return (context - 1) % self.window + 1
+        return min(context, self.window or self.top_k or context)
+
+    def pairs(self, tokens: int) -> int:
+        """The sum of attended(n) for n from 1 to tokens."""
+        most = min(tokens, self.window or self.top_k or tokens)
+        if self.is_chunked:
+            return tokens // most * _triangle(most) + _triangle(tokens % most)
+        return _triangle(most) + (tokens - most) * most
+
+    def cache_held(self, context: int) -> int:
+        return self.held * min(context, self.window or context) + self.index_keys * context
+
+    def cache_read(self, context: int) -> int:
+        return self.read * self.attended(context) + self.index_keys * context
 
 
-@dataclass(frozen=True)
+def _triangle(n: int) -> int:
+    return n * (n + 1) // 2
+
+
+class Totals(NamedTuple):
+    """Of some figure, such as parameters or bytes."""
+
+    stored: float
+    routed: float
+    indexed: float
+
+
+@dataclass(frozen=True, repr=False)
 class Model:
     name: str
-    params: int
-    indexed_params: int  # tables of which a token reads one row: positions, untied inputs
-    output_params: int  # the matrix that scores the next token
-    layer_matrix_params: int  # what quantisers pack, routed experts apart
-    expert_params: int  # all routed experts
-    expert_matrix_params: int  # the same without their biases
-    expert_layers: int
-    experts: int  # per layer; 1 for a dense model
-    experts_per_token: int
-    windows: tuple[int | None, ...]  # per layer, the most tokens that it attends to
-    kv_per_layer: int  # elements that one token adds to one layer's cache
-    is_latent: bool  # the cache holds one compressed vector a token, not a key and a value
-    decode_flops_per_pair: int  # for one new token to attend to one cached token in one layer
-    prefill_flops_per_pair: int
-    max_positions: int | None
-    quantization: Quantization | None
+    weights: tuple[Weights, ...]
+    memories: tuple[Memory, ...] = ()  # one for each mixer; none if only the size is known
+    layers: int = 0
+    output_params: int = 0  # the matrix that scores the next token
+    experts: int = 1  # in a layer that has them
+    experts_per_token: int = 1
+    max_positions: int | None = None
+    notes: tuple[str, ...] = ()  # what a reader should be told of it
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, params={self.params:,})"
+
+    @cached_property
+    def _totals(self) -> tuple[Totals, Totals]:
+        """In parameters, and in bytes as stored."""
+
+        def totals(sizes: list[float]) -> Totals:
+            both = list(zip(sizes, self.weights, strict=True))
+            routed, indexed = (
+                (x for x, w in both if w.is_routed),
+                (x for x, w in both if w.is_indexed),
+            )
+            return Totals(sum(sizes), sum(routed), sum(indexed))
+
+        return totals([w.size for w in self.weights]), totals(
+            [w.size * w.bits / 8 for w in self.weights]
+        )
+
+    @cached_property
+    def _kinds(self) -> list[tuple[Memory, int]]:
+        return list(Counter(self.memories).items())
 
     @property
-    def layers(self) -> int:
-        return len(self.windows)
+    def params(self) -> int:
+        return int(self._totals[0].stored)
+
+    @property
+    def expert_params(self) -> int:
+        return int(self._totals[0].routed)
+
+    @property
+    def indexed_params(self) -> int:
+        return int(self._totals[0].indexed)
 
     @property
     def active_params(self) -> int:
@@ -48,35 +125,91 @@ class Model:
     def params_read_per_token(self) -> int:
         return self.active_params - self.indexed_params
 
+    @property
+    def expert_layers(self) -> int:
+        return len({w.layer for w in self.weights if w.is_routed})
+
+    @property
+    def is_quantised(self) -> bool:
+        return any(w.bits != 16 for w in self.weights)
+
     def experts_touched(self, tokens: int) -> float:
         """Per layer, on average, if each token picks its experts evenly at random."""
         passed_over = (1 - self.experts_per_token / self.experts) ** tokens
-        return self.experts * (1 - passed_over)
+        return self.experts * (1 - passed_over) if tokens > 1 else self.experts_per_token
+
+    def _read(self, totals: Totals, tokens: int) -> float:
+        unread = self.experts - self.experts_touched(tokens)
+        return totals.stored - totals.indexed - totals.routed * unread / self.experts
 
     def params_read(self, tokens: int) -> float:
         """Parameters that a step must read to serve this many tokens together."""
-        extra = self.experts_touched(tokens) - self.experts_per_token if tokens > 1 else 0
-        return self.params_read_per_token + self.expert_params * extra / self.experts
+        return self._read(self._totals[0], tokens)
 
-    def attended(self, context: int) -> list[int]:
-        """Per layer, the cached tokens that a new one looks at."""
-        return [window if window and window < context else context for window in self.windows]
+    def bytes_stored(self, bits: float | None = None) -> float:
+        """Of the weights: at this many bits each, or else as the checkpoint has them."""
+        return self._totals[1].stored if bits is None else self.params * _bytes_in(bits)
+
+    def bytes_read(self, tokens: int = 1, bits: float | None = None) -> float:
+        if bits is None:
+            return self._read(self._totals[1], tokens)
+        return self.params_read(tokens) * _bytes_in(bits)
+
+    @property
+    def state_elements(self) -> int:
+        return sum(n * (memory.state + memory.recent) for memory, n in self._kinds)
 
     def kv_elements(self, context: int) -> int:
-        """Elements in one sequence's KV cache, all layers together."""
+        """Elements that one sequence holds: its KV cache, and any recurrent state."""
         check_count("context", context, low=0)
-        return self.kv_per_layer * sum(self.attended(int(context)))
+        return (
+            sum(n * each.cache_held(int(context)) for each, n in self._kinds) + self.state_elements
+        )
 
-    def matching_bits(self) -> tuple[float, float] | None:
-        """Average bits per weight of the quantised checkpoint: as stored, and as a token reads.
+    def kv_elements_read(self, context: int) -> int:
+        """Those of them that one step must read."""
+        check_count("context", context, low=0)
+        return (
+            sum(n * each.cache_read(int(context)) for each, n in self._kinds) + self.state_elements
+        )
 
-        What is not packed is taken to be 16-bit.
-        """
-        scheme = self.quantization
-        if scheme is None or scheme.packed_bits is None:
-            return None
-        saved = 16 - scheme.packed_bits
-        dense = 0 if scheme.packs_only_experts else self.layer_matrix_params
-        stored = dense + self.expert_matrix_params
-        read = dense + self.expert_matrix_params * self.experts_per_token / self.experts
-        return 16 - saved * stored / self.params, 16 - saved * read / self.params_read_per_token
+    def cache_bytes(self, elements: int, kv_bits: float) -> float:
+        """The size of one sequence's elements, of which the state keeps its own width."""
+        state = sum(n * (m.state * STATE_BITS + m.recent * RECENT_BITS) for m, n in self._kinds)
+        return ((elements - self.state_elements) * kv_bits + state) / 8
+
+    def decode_attention_flops(self, context: int) -> int:
+        return sum(
+            n
+            * (
+                m.decode_flops * m.attended(context)
+                + m.index_flops * context
+                + FLOP_PER_STATE * m.state
+            )
+            for m, n in self._kinds
+        )
+
+    def prefill_attention_flops(self, tokens: int) -> int:
+        return sum(
+            n
+            * (
+                m.prefill_flops * m.pairs(tokens)
+                + m.index_flops * _triangle(tokens)
+                + FLOP_PER_STATE * m.state * tokens
+            )
+            for m, n in self._kinds
+        )
+
+    # Release 1 only.
+    @property
+    def windows(self) -> tuple[int | None, ...]:
+        return tuple(memory.window for memory in self.memories)
+
+    @property
+    def is_latent(self) -> bool:
+        return any(memory.is_latent for memory in self.memories)
+
+
+def _bytes_in(bits: float) -> float:
+    check_number("weight_bits", bits, 1, 64)
+    return float(bits) / 8

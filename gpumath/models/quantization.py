@@ -1,40 +1,162 @@
-"""How many bits a quantization_config spends on each weight that it packs."""
+"""A checkpoint as it is stored: which matrices are narrow, and how many bits each weight takes."""
 
+import fnmatch
+import re
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from gpumath.checks import check_number
+from gpumath.errors import GpuMathError
 from gpumath.models.config import Config
-from gpumath.models.model import Quantization
+from gpumath.models.model import Model
 
 SCALE_BITS = 16
+BY_ALGORITHM = {"FP8": 8, "FP8_PB_WO": 8, "FP8_PER_CHANNEL_PER_TOKEN": 8, "INT8": 8, "MXFP8": 8.25}
+BY_ALGORITHM |= {"NVFP4": 4.5, "W4A16_NVFP4": 4.5, "NVFP4_AWQ": 4.5, "MXFP4": 4.25}
+EXCLUSIONS = ["modules_to_not_convert", "ignore", "exclude_modules", "llm_int8_skip_modules"]
+EXCLUSIONS += ["ignored_layers"]
+
+PREFIXES = ["model", "model.language_model", "language_model.model", "backbone"]
+OTHER_NAMES = {
+    "shared_experts": ["shared_expert"],
+    "block_sparse_moe": ["mlp"],
+    r"experts\.0\.(gate|up)_proj": ["experts.gate_up_proj"],
+    r"experts\.0\.down_proj": ["experts.down_proj"],
+    "in_proj_(qkv|z)$": ["in_proj_qkvz"],
+    "in_proj_[ab]$": ["in_proj_ba"],
+}
+# Entries of an exclusion list that name nothing which we count as narrow.
+NEVER_NARROW = re.compile(
+    "lm_head|embed|norm|router|gate(?!_proj|_up)|bias|conv|vis(ion|ual)|audio|projector|mtp|A_log",
+    re.IGNORECASE,
+)
 
 
-def read_quantization(values: Mapping[str, Any]) -> Quantization | None:
-    if not values:
-        return None
+def as_stored(model: Model, values: Mapping[str, Any]) -> Model:
     config = Config(values)
-    method = str(values.get("quant_method", "an unnamed method"))
-    if method == "mxfp4":
-        return Quantization(method, 4 + 8 / 32, packs_only_experts=True)  # a scale per 32
-    if method in ("fp8", "fbgemm_fp8") or config.flag("load_in_8bit"):
-        return Quantization(method, 8)  # scales are per row or per large block: next to nothing
+    method = str(values.get("quant_algo") or values.get("quant_method") or "an unnamed method")
+    if not (targets := _targets(config, method)):
+        note = (
+            f"Its config says that it is quantised with {method}, but not to how many bits, so it "
+        )
+        note += "is counted at 16. For --weight-bits, take 8 x its files' bytes / its parameters."
+        return replace(model, notes=(*model.notes, note))
+
+    modules, bits, unplaced = Modules(model), dict[int, float](), []
+    for target, width in targets.items():
+        everything = modules.in_layers(routed_only=method == "mxfp4")
+        found = everything if target == "Linear" else modules.named(target)
+        bits |= dict.fromkeys(found, width)
+        unplaced += [target] * (not found and not NEVER_NARROW.search(target))
+    excluded = [entry for key in EXCLUSIONS for entry in config.items(key, str)]
+    if config.flag("lm_head") or (method == "compressed-tensors" and "Linear" in targets):
+        bits |= dict.fromkeys(modules.named("lm_head"), targets["Linear"])
+
+    wide: dict[int, float] = defaultdict(float)  # the share of each that is left out
+    for entry in dict.fromkeys(excluded):
+        one_expert = re.search(r"(?<=experts\.)\d+", entry) and not entry.startswith("re:")
+        found = modules.named(re.sub(r"(?<=experts\.)\d+", "0", entry) if one_expert else entry)
+        for i in found:
+            wide[i] += 1 / model.experts if one_expert else 1
+        unplaced += [entry] * (
+            not found and not NEVER_NARROW.search(entry) and modules.within(entry)
+        )
+
+    weights = [*model.weights]
+    for i, narrow in bits.items():
+        weights[i] = weights[i]._replace(bits=narrow + (16 - narrow) * min(1, round(wide[i], 9)))
+    stored = replace(model, weights=tuple(weights))
+    share = sum(w.size for w in weights if w.bits != 16) / model.params
+    widths = " or ".join(f"{width:.3g}" for width in sorted(set(targets.values())))
+    notes = [
+        f"{model.name} is quantised, or stored in fewer bits, with {method}: {share:.0%} of its "
+        f"weights take {widths} bits each, scales included, and the rest 16."
+    ]
+    if unplaced:
+        notes.append(f"That is an estimate, as we cannot tell which weights {unplaced[0]!r} names.")
+    elif values.get("bits") and method not in ("awq", "gptq"):
+        notes.append("That is an estimate, as we do not know how this method stores its scales.")
+    return replace(stored, notes=(*model.notes, *notes))
+
+
+def _targets(config: Config, method: str) -> dict[str, float]:
+    """Bits by module, where "Linear" stands for every matrix. Empty if the scheme is unknown."""
+    if layers := config.section("quantized_layers"):
+        algorithms = {name: str(Config(layers).section(name).get("quant_algo")) for name in layers}
+        known = all(each in BY_ALGORITHM for each in algorithms.values())
+        return {name: BY_ALGORITHM[each] for name, each in algorithms.items()} if known else {}
+    if method.upper() in BY_ALGORITHM or method == "fbgemm_fp8" or config.flag("load_in_8bit"):
+        return {
+            "Linear": BY_ALGORITHM.get(method.upper(), 8)
+        }  # a scale per row costs next to nothing
     if config.flag("load_in_4bit"):  # an fp32 scale per 64, or an 8-bit one if quantised again
         scale = 8 + 32 / 256 if config.flag("bnb_4bit_use_double_quant") else 32
-        return Quantization(method, 4 + scale / 64)
+        return {"Linear": 4 + scale / 64}
+    if (bits := config.values.get("bits")) is not None:
+        check_number("bits", bits, 1, 16)
+        zero_point = bits if method in ("awq", "gptq") else 0
+        return {"Linear": bits + _per_weight(SCALE_BITS + zero_point, config)}
 
-    groups = Config(config.section("config_groups"))
-    if len(groups.values) == 1:  # compressed-tensors keeps the figures two levels down
-        weights = Config(Config(groups.section(next(iter(groups.values)))).section("weights"))
+    targets: dict[str, float] = {}
+    groups = Config(config.section("config_groups"))  # as compressed-tensors has them
+    for group in (Config(groups.section(name)) for name in groups.values):
+        weights = Config(group.section("weights"))
         if bits := weights.optional("num_bits"):
-            return Quantization(method, bits + _per_weight(SCALE_BITS, weights))
-    if values.get("bits") is not None:
-        check_number("bits", values["bits"], 1, 16)
-        zero_point = values["bits"] if method in ("awq", "gptq") else 0
-        return Quantization(method, values["bits"] + _per_weight(SCALE_BITS + zero_point, config))
-    return Quantization(method)
+            scale = 8 if weights.values.get("type") == "float" else SCALE_BITS
+            scale += bits * (weights.values.get("symmetric") is False)
+            width = bits + _per_weight(scale, weights)
+            targets |= dict.fromkeys(group.items("targets", str) or ["Linear"], width)
+    return targets
 
 
 def _per_weight(bits_per_group: float, config: Config) -> float:
     group = config.optional("group_size", low=-1) or -1  # -1 is one group per row
     return bits_per_group / group if group > 0 else 0.0
+
+
+class Modules:
+    """A model's matrices, under each name that a checkpoint may give them."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.names: dict[int | None, list[tuple[str, int]]] = {}
+        for i, each in enumerate(model.weights):
+            if each.is_matrix:
+                paths = [f"{prefix}.layers.{each.layer}." for prefix in PREFIXES]
+                paths = ["", "language_model."] if each.layer is None else paths
+                names = [(path + name, i) for name in _spellings(each.module) for path in paths]
+                self.names.setdefault(each.layer, []).extend(names)
+
+    def in_layers(self, routed_only: bool) -> set[int]:
+        inside = {i for layer, names in self.names.items() if layer is not None for _, i in names}
+        return {i for i in inside if self.model.weights[i].is_routed or not routed_only}
+
+    def within(self, entry: str) -> bool:
+        """False for a prediction layer, which comes after those that we count."""
+        layer = re.search(r"layers\.(\d+)", entry)
+        return not layer or int(layer[1]) < self.model.layers
+
+    def named(self, entry: str) -> set[int]:
+        """By a regular expression, a shell pattern, or whole parts of a name."""
+        layer = None if entry.startswith("re:") else re.search(r"layers\.(\d+)(\.|$)", entry)
+        if entry.startswith("re:"):
+            pattern = entry.removeprefix("re:")
+        elif re.search(r"[*?]", entry):
+            pattern = f"{fnmatch.translate(entry)}|{fnmatch.translate(entry + '.*')}"
+        else:
+            pattern = rf"(.*\.)?{re.escape(entry.strip('.').removesuffix('.weight'))}(\.|$)"
+        try:
+            fits = re.compile(pattern).match
+        except re.error:
+            raise GpuMathError(f"{entry!r} is not a regular expression") from None
+        among = [self.names.get(int(layer[1]), [])] if layer else self.names.values()
+        return {i for names in among for name, i in names if fits(name)}
+
+
+def _spellings(module: str) -> set[str]:
+    names = {module}
+    for ours, others in OTHER_NAMES.items():
+        names |= {re.sub(ours, other, name) for name in names for other in others}
+    return names

@@ -3,64 +3,109 @@
 import json
 import os
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from gpumath.checks import check_number
 from gpumath.errors import GpuMathError
-from gpumath.models.builtin import BUILT_IN
+from gpumath.models.builtin import BUILT_IN, NOTES
+from gpumath.models.config import Config
 from gpumath.models.count import count_model
-from gpumath.models.model import Model
+from gpumath.models.model import Model, Weights
 from gpumath.names import squash, unknown
 
 LARGEST_CONFIG_BYTES = 10_000_000
 HUB_ID = r"\w[\w.-]*/[\w.-]+"
+HUB_URL = rf"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/({HUB_ID})(?:/\w+/([^/?#]+))?([/?#].*)?"
+SIZES = {"M": 10**6, "B": 10**9, "T": 10**12}
+BESIDE = "hf_quant_config.json"  # where NVIDIA's checkpoints say how they are quantised
 
 
-def read_model(source: str | os.PathLike[str]) -> Model:
-    """A decoder from a config.json, a folder that holds one, a built-in name or a hub id."""
+def read_model(source: str | os.PathLike[str] | Mapping[str, Any]) -> Model:
+    """A decoder from a config or its file or folder, a built-in name, a hub id or a bare size."""
+    if isinstance(source, Mapping):
+        return count_model(str(source.get("_name_or_path") or "the model"), source)
     if not isinstance(source, str | os.PathLike):
-        raise GpuMathError(f"read_model takes a name or a path; got a {type(source).__name__}")
+        raise GpuMathError(
+            f"read_model takes a name, a path or a dict; got a {type(source).__name__}"
+        )
     typed = os.fspath(source)
     path = Path(os.path.expanduser(typed))
     file = path / "config.json" if os.path.isdir(path) else path
     if typed and os.path.exists(file):
-        name = file.absolute().parent.name if file.name == "config.json" else file.stem
-        return _read_file(file, name or "the model", str(file))
+        is_whole = file.name == "config.json"
+        name = file.absolute().parent.name if is_whole else file.stem
+        beside = file.with_name(BESIDE) if is_whole and file.with_name(BESIDE).is_file() else None
+        return _counted(name or "the model", _read_json(file), beside, str(file))
+    if model := _built_in(typed := typed.strip()) or _bare_size(typed):
+        return model
+    if typed and os.path.isdir(path):
+        raise GpuMathError(f"the folder {typed} holds no config.json")
+    if url := re.fullmatch(HUB_URL, typed):
+        return _from_the_hub(url[1], None if url[2] == "main" else url[2])
+    if re.fullmatch(HUB_ID, typed) and not typed.endswith(".json"):
+        return _from_the_hub(typed, None)
+    if typed.endswith(".json") or os.sep in typed:
+        raise GpuMathError(f"there is no file or folder {typed}")
+    way_out = (
+        "Or give a config.json, its folder, a hub id, or for the napkin alone a size such as 32B."
+    )
+    raise unknown("model", typed, BUILT_IN, way_out)
+
+
+def _built_in(typed: str) -> Model | None:
+    typed = re.sub(r"(?i)^meta-|([-_ ](instruct|chat|it|hf|base))+(?=$|[-_ ]v\d)", "", typed)
     for name, config in BUILT_IN.items():
         same_numbers = re.findall(r"[\d.]+", name) == re.findall(
             r"[\d.]+", typed
         )  # 2-7B is not 27B
         if squash(name) == squash(typed) and same_numbers and "/" not in typed:
-            return count_model(name, config)
-    if typed and os.path.isdir(path):
-        raise GpuMathError(f"the folder {typed} holds no config.json")
-    if re.fullmatch(HUB_ID, typed) and not typed.endswith(".json"):
-        return _read_file(_download_config(typed), typed, typed)
-    if typed.endswith(".json") or os.sep in typed:
-        raise GpuMathError(f"there is no file or folder {typed}")
-    raise unknown("model", typed, BUILT_IN, "Or give a config.json, its folder, or a hub id.")
+            model = count_model(name, config)
+            return replace(model, notes=(*NOTES.get(name, ()), *model.notes))
+    return None
 
 
-def _read_file(file: Path, name: str, shown_as: str) -> Model:
+def _bare_size(typed: str) -> Model | None:
+    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MBT])", typed.upper())):
+        return None
+    check_number("a model's size", params := round(float(size[1]) * SIZES[size[2]]), 1, 10**15)
+    note = "Only its size is known, so we take it to be dense, and can say nothing of its KV cache."
+    return Model(f"a {size[1]}{size[2]} model", (Weights("", params),), notes=(note,))
+
+
+def _read_json(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
             data = stream.read(LARGEST_CONFIG_BYTES + 1)
         if len(data) > LARGEST_CONFIG_BYTES:
-            raise GpuMathError("it is over 10 MB; give the model's config.json, not its weights")
+            raise GpuMathError(
+                f"{file}: it is over 10 MB; give the model's config, not its weights"
+            )
         values = json.loads(data)  # given bytes, json itself copes with a BOM and with UTF-16
-        if not isinstance(values, dict):
-            raise GpuMathError("a config.json must hold one JSON object, in { }")
-        return count_model(name, values)
     except OSError as problem:
-        raise GpuMathError(f"{shown_as}: {problem.strerror}") from None
+        raise GpuMathError(f"{file}: {problem.strerror}") from None
     except UnicodeDecodeError:
-        raise GpuMathError(f"{shown_as}: this is not JSON text in UTF-8 or UTF-16") from None
+        raise GpuMathError(f"{file}: this is not JSON text in UTF-8 or UTF-16") from None
     except (ValueError, RecursionError) as problem:
-        raise GpuMathError(f"{shown_as}: broken JSON: {problem}") from None
+        raise GpuMathError(f"{file}: broken JSON: {problem}") from None
+    if not isinstance(values, dict):
+        raise GpuMathError(f"{file}: a config must hold one JSON object, in {{ }}")
+    return values
+
+
+def _counted(name: str, values: dict[str, Any], beside: Path | None, shown_as: str) -> Model:
+    scheme = _read_json(beside) if beside and not values.get("quantization_config") else {}
+    try:
+        if scheme:
+            values = {**values, "quantization_config": Config(scheme).section("quantization")}
+        return count_model(name, values)
     except GpuMathError as mistake:
         raise GpuMathError(f"{shown_as}: {mistake}") from None
 
 
-def _download_config(hub_id: str) -> Path:
+def _from_the_hub(hub_id: str, revision: str | None) -> Model:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:
@@ -68,11 +113,25 @@ def _download_config(hub_id: str) -> Path:
             f"there is no folder {hub_id}, and a hub id needs the hub extra: "
             "pip install huggingface_hub"
         ) from None
+
+    def download(name: str) -> Path:
+        if revision:
+            return Path(hf_hub_download(hub_id, name, revision=revision))
+        return Path(hf_hub_download(hub_id, name))
+
     try:
-        return Path(hf_hub_download(hub_id, "config.json"))
+        config = download("config.json")
     except Exception as problem:  # the client's errors share no base class across its versions
         raise GpuMathError(
             f"there is no folder {hub_id}, and the hub gave no config.json for it "
             f"({type(problem).__name__}). Check the id and the network; a gated model needs "
             "`hf auth login`."
         ) from None
+    values, beside, doubts = _read_json(config), None, []
+    try:
+        beside = None if values.get("quantization_config") else download(BESIDE)
+    except Exception as problem:  # most models have no such file
+        if "EntryNotFound" not in type(problem).__name__:
+            doubts.append(f"The hub would not say if it has an {BESIDE}; we take it to have none.")
+    model = _counted(hub_id, values, beside, hub_id)
+    return replace(model, notes=(*model.notes, *doubts))

@@ -1,18 +1,16 @@
-"""What any lecture should say about an input before it uses it."""
+"""Release 1 only: its lectures count every weight at --weight-bits, and say what to give it."""
 
 from gpumath.models.model import Model
-from gpumath.output.words import digits
 
 
 def quantization_note(model: Model) -> str:
-    """Empty unless the model's config has a quantization_config."""
-    scheme, matching = model.quantization, model.matching_bits()
-    if scheme is None:
+    if not model.is_quantised:
         return ""
-    note = f"The config says that it is quantised (stored in fewer bits) with {scheme.method}, "
-    if matching is None or scheme.packed_bits is None:
-        return note + "but not to how many. For --weight-bits, take 8 x file bytes / parameters."
-    stored, read = map(digits, matching)
-    note += f"at {digits(scheme.packed_bits)} bits for the packed matrices. With the rest at 16, "
-    also = f", and --weight-bits {read} the bytes that a token reads" if read != stored else ""
-    return f"{note}--weight-bits {stored} matches its size{also}."
+    stored, read = (
+        8 * model.bytes_stored() / model.params,
+        8 * model.bytes_read() / model.params_read(1),
+    )
+    return (
+        f"This checkpoint is quantised: --weight-bits {stored:.3g} matches its size, and "
+        f"--weight-bits {read:.3g} the bytes that a token reads."
+    )
