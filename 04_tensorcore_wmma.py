@@ -24,9 +24,8 @@ Matrix = np.ndarray[Any, Any]
 Row = list[tuple[str, Colour] | None]  # of a Grid
 
 TILE = 16
-WMMA_DEPTH = {"fp16": 16, "bf16": 16, "tf32": 8}  # the k of one mma_sync
+WMMA_DEPTH = {"fp16": 16, "bf16": 16, "tf32": 8, "int8": 16}  # the k of one mma_sync
 LARGEST_EMULATED = 128  # on each side, in demo 5
-FLOATS = [fmt for fmt in FORMATS.values() if fmt.exponent_bits]
 EXACT = 17  # digits that tell any two floats apart
 
 
@@ -53,7 +52,7 @@ def formats(card: Card, cards: list[Card], value: float) -> None:
     and the fraction (.625, which is .101 in binary). The leading 1 is almost always there, so it
     needs no bit. Formats differ in how many bits they give to the exponent and to the fraction.
     """
-    draw_bits(value)
+    draw_bits(value, own := formats_on(card))
     read_the_bits(value)
 
     gap = FORMATS["bf16"].epsilon * 2 ** math.floor(math.log2(card.clock_mhz))
@@ -65,30 +64,40 @@ def formats(card: Card, cards: list[Card], value: float) -> None:
         "halfway to the even multiple.",
         tolerance=0,
     )
-    limits_of_formats()
+    limits_of_formats(own)
     say("Any card can store any format. This table says which ones a card can compute in.")
     table(
         ["Format", "Used for", *[each.name for each in cards]],
         [
-            [name, fmt.use, *["yes" if each.has(name) else "no" for each in cards]]
-            for name, fmt in FORMATS.items()
+            [name, FORMATS[name].use, *["yes" if name in c.formats else "no" for c in cards]]
+            for name in FORMATS
+            if any(name in formats_on(each) for each in cards)
         ],
     )
-    observe(
-        "Each fraction bit halves the gaps. Here "
-        f"{listed([fate(value, f) for f in ('fp16', 'bf16', 'e4m3')])}."
-    )
+    fp8 = next(name for name in own if name.startswith("e4m3"))
+    fates = listed([fate(value, fmt) for fmt in ("fp16", "bf16", fp8)])
+    observe(f"Each fraction bit halves the gaps. Here {fates}.")
     observe("fp16 and bf16 spend the same 16 bits differently: fp16 on digits, and bf16 on range.")
     observe(
         "tf32 has fp16's digits and fp32's range, but still takes 32 bits, so it saves no memory. "
         "PyTorch leaves it off for matrix products until you ask."
     )
-    observe("e4m3 and e5m2 are both sold as fp8, and e2m1 as fp4. AMD's MI300X has its own fp8s.")
+    if card.sm.fnuz:
+        observe("This card's two fp8s are AMD's own. They have no -0, and e4m3fnuz ends at 240.")
+    else:
+        observe("e4m3 and e5m2 are both sold as fp8, and e2m1 as fp4.")
 
 
-def draw_bits(x: float) -> None:
+def formats_on(card: Card) -> list[str]:
+    """Every format, with this card's kind of fp8."""
+    is_own = {name: name.endswith("fnuz") == card.sm.fnuz for name in FORMATS}
+    return [name for name, fmt in FORMATS.items() if fmt.family != "fp8" or is_own[name]]
+
+
+def draw_bits(x: float, names: list[str]) -> None:
+    floats = [FORMATS[name] for name in names[1:] if FORMATS[name].exponent_bits]
     rows, notes = list[Row](), []
-    for fmt in FLOATS[1:]:
+    for fmt in floats:
         stored = round_to(x, fmt.name)
         sign, exponent, fraction = fmt.bit_fields(stored) if math.isfinite(stored) else ("",) * 3
         rows.append([(bit, Colour.PLAIN) for bit in sign] + [None] * (9 - len(exponent)))
@@ -100,7 +109,7 @@ def draw_bits(x: float) -> None:
     rows[0] += [None] * (34 - len(rows[0]))
     rows[0][0] = rows[0][0] or ("?", Colour.PLAIN)  # so that there is a grid when all overflow
     headings = {0: "s", 2: "exponent", 11: "fraction"}
-    draw(Grid("bits", title, rows, [fmt.name for fmt in FLOATS[1:]], notes, headings))
+    draw(Grid("bits", title, rows, [fmt.name for fmt in floats], notes, headings))
 
 
 def read_the_bits(x: float) -> None:
@@ -117,7 +126,7 @@ def read_the_bits(x: float) -> None:
             return show({"Its size": size.to(digits=EXACT)})
 
 
-def limits_of_formats() -> None:
+def limits_of_formats(names: list[str]) -> None:
     say("""
         The exponent runs out at both ends, which gives a largest and a smallest normal number.
         Below that a float gives up its leading 1, and these subnormal numbers fade out to zero.
@@ -125,7 +134,7 @@ def limits_of_formats() -> None:
         The fraction sets the precision. The gap from 1 to the next number up is called epsilon.
     """)
     rows: list[list[Cell]] = []
-    for fmt in FLOATS:
+    for fmt in (FORMATS[name] for name in names if FORMATS[name].exponent_bits):
         limits = fmt.largest, fmt.smallest_normal, fmt.smallest_subnormal, fmt.epsilon
         bits = f"1 + {fmt.exponent_bits} + {fmt.fraction_bits}"
         rows.append([fmt.name, bits, *[amount(x, digits=3) for x in limits]])
@@ -327,7 +336,7 @@ def draw_waves(card: Card, side: int) -> None:
     draw(Grid("waves", title, rows[:-1], labels[:-1], key=key))
 
 
-@needs("CUDA", "tensor cores")
+@needs("tensor cores", "CUDA")
 def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
     """Where is a matrix while it is multiplied?
 
@@ -389,15 +398,15 @@ def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
 
 def wmma_gemm(card: Card, a: Matrix, b: Matrix, fmt: str, b_layout: str = wmma.row_major) -> Matrix:
     """The CUDA kernel line for line, with two loops standing in for its many warps."""
-    depth = WMMA_DEPTH[fmt]
+    depth, sums = WMMA_DEPTH[fmt], "int32" if fmt == "int8" else "fp32"
     m, n, k = padded(len(a)), padded(b.shape[1]), padded(len(b), depth)
     a_memory = wmma.to_device(np.pad(a, [(0, m - len(a)), (0, k - len(b))]), fmt)
     b_memory = wmma.to_device(np.pad(b, [(0, k - len(b)), (0, n - b.shape[1])]), fmt)
-    c_memory = wmma.to_device(np.zeros((m, n)), "fp32")
+    c_memory = wmma.to_device(np.zeros((m, n)), sums)
 
     a_tile = wmma.fragment(wmma.matrix_a, TILE, TILE, depth, fmt, wmma.row_major, card=card)
     b_tile = wmma.fragment(wmma.matrix_b, TILE, TILE, depth, fmt, b_layout, card=card)
-    c_tile = wmma.fragment(wmma.accumulator, TILE, TILE, depth, "fp32", card=card)
+    c_tile = wmma.fragment(wmma.accumulator, TILE, TILE, depth, sums, card=card)
     for row in range(0, m, TILE):
         for col in range(0, n, TILE):
             wmma.fill_fragment(c_tile, 0)
@@ -409,7 +418,7 @@ def wmma_gemm(card: Card, a: Matrix, b: Matrix, fmt: str, b_layout: str = wmma.r
     return wmma.to_host(c_memory)[: len(a), : b.shape[1]]
 
 
-@needs("CUDA", "tensor cores")
+@needs("tensor cores", "CUDA")
 def wmma_step_by_step(
     specs: ModuleType, card: Card, dtype: str, gemm: tuple[int, int, int] = (40, 24, 50)
 ) -> None:
@@ -467,7 +476,8 @@ def wmma_step_by_step(
 
 
 def random_matrix(rows: int, columns: int, fmt: str, seed: int) -> Matrix:
-    return round_to(np.random.default_rng(seed).standard_normal((rows, columns)), fmt)
+    scale = 40 if fmt == "int8" else 1
+    return round_to(scale * np.random.default_rng(seed).standard_normal((rows, columns)), fmt)
 
 
 def relative_error(result: Matrix, truth: Matrix) -> Quantity:
@@ -491,7 +501,7 @@ def check_against_fp64(card: Card, gemm: tuple[int, int, int], fmt: str) -> None
 
 def with_known_adder(card: Card, cards: dict[str, Card], fmt: str) -> Card | None:
     """The card itself if we know how it adds; else, saying so, the latest that was recorded."""
-    family = FORMATS[fmt].family
+    family = FORMATS["fp16" if fmt == "int8" else fmt].family  # integers are exact on any of them
     if family in card.sm.adders:
         return card
     known = [each for each in cards.values() if family in each.sm.adders and each.has(fmt)]

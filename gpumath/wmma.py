@@ -4,6 +4,7 @@ One call here stands for all 32 lanes of a warp making it together. Where CUDA l
 rule as undefined behaviour, these functions raise GpuMathError and explain the rule.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
@@ -18,7 +19,7 @@ from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.tiling import STRIDE_BYTES
 from gpumath.checks import check_count
 from gpumath.errors import GpuMathError
-from gpumath.tensorcore.arrays import MOST_ELEMENTS, whole_numbers
+from gpumath.tensorcore.arrays import MOST_ELEMENTS, TF32_MASK, whole_numbers
 from gpumath.tensorcore.matmul import tensor_matmul
 from gpumath.tensorcore.unit import accumulators, check_emulated
 
@@ -27,6 +28,7 @@ __all__ = [
     "accumulator",
     "col_major",
     "fill_fragment",
+    "float_to_tf32",
     "fragment",
     "load_matrix_sync",
     "matrix_a",
@@ -61,7 +63,19 @@ def _converted(values: ArrayLike, fmt: str) -> Floats:
         raise GpuMathError(f"the emulator's limit is {MOST_ELEMENTS:,} elements an array")
     if fmt.startswith("int"):
         return whole_numbers(numbers, int(fmt.removeprefix("int")))
-    return nearest(numbers, format_named(fmt))
+    return nearest(numbers, format_named(_stored_as(fmt)))
+
+
+def _stored_as(fmt: str) -> str:
+    """tf32 is plain fp32 in memory and in registers. The tensor core ignores its last 13 bits."""
+    return "fp32" if fmt == "tf32" else fmt
+
+
+def float_to_tf32(x: ArrayLike) -> Any:
+    """CUDA's __float_to_tf32: to the nearest, and from halfway away from zero."""
+    floats = _converted(x, "fp32").astype(np.float32)
+    rounded = ((floats.view(np.uint32) + np.uint32(0x1000)) & np.uint32(TF32_MASK)).view(np.float32)
+    return np.where(np.isfinite(floats), rounded, floats)[()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +147,23 @@ class fragment:
 
         self.use, self.shape, self.fmt, self.layout, self.card = use, (m, n, k), fmt, layout, card
         self._size = sizes[use]
-        self._tile: Floats | None = None
+        self._tile: Floats = np.zeros(self._size)
+        self._is_set = np.zeros(self._size, bool)
 
-    def _values(self) -> Floats:
-        if self._tile is None:
+    @property
+    def num_elements(self) -> int:
+        """Of the whole tile, since one loop here does the work of all 32 lanes' loops."""
+        return self._tile.size
+
+    @property
+    def x(self) -> "Elements":
+        return Elements(self)
+
+    def _set(self, values: Floats) -> None:
+        self._tile[...], self._is_set[...] = values, True
+
+    def _values(self, index: Any = slice(None)) -> Floats:
+        if not self._is_set.flat[index].all():
             raise GpuMathError(
                 f"this {self.use} fragment was never filled or loaded; "
                 "on a GPU it would hold whatever its registers held last"
@@ -144,16 +171,42 @@ class fragment:
         return self._tile
 
 
+@dataclass(frozen=True)
+class Elements:
+    """A fragment's x. As in CUDA the order is unspecified, so treat every element alike."""
+
+    frag: fragment
+
+    def __len__(self) -> int:
+        return self.frag.num_elements
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self[:]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        values = self.frag._values(self._checked(index)).flat[index]
+        return values.astype(np.int64) if self.frag.fmt.startswith("int") else values
+
+    def __setitem__(self, index: int | slice, value: ArrayLike) -> None:
+        self.frag._tile.flat[self._checked(index)] = _converted(value, self.frag.fmt)
+        self.frag._is_set.flat[index] = True
+
+    def _checked(self, index: int | slice) -> int | slice:
+        if not isinstance(index, slice):
+            check_count("an index of x", index, 0, len(self) - 1)
+        return index
+
+
 def fill_fragment(frag: fragment, value: float) -> None:
     _expect(fragment, frag)
     if np.ndim(value):
         raise GpuMathError("fill_fragment takes one number; load_matrix_sync takes a matrix")
-    frag._tile = np.full(frag._size, _converted(value, frag.fmt))
+    frag._set(_converted(value, frag.fmt))
 
 
 def load_matrix_sync(frag: fragment, pointer: Pointer, ldm: int, layout: str | None = None) -> None:
     """Load the tile that starts at `pointer`, with `ldm` elements from row to row."""
-    frag._tile = _tile_in_memory(frag, pointer, ldm, layout).copy()
+    frag._set(_tile_in_memory(frag, pointer, ldm, layout))
 
 
 def store_matrix_sync(
@@ -184,14 +237,14 @@ def mma_sync(d: fragment, a: fragment, b: fragment, c: fragment) -> None:
             f"for c and d; got {c.fmt} and {d.fmt}"
         )
     result = tensor_matmul(d.card, a._values(), b._values(), c._values(), a.fmt, d.fmt, "wmma")
-    d._tile = result.astype(np.float64)
+    d._set(result)
 
 
 def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | None) -> Floats:
     """A view of the elements that a load or a store touches, once every rule is checked."""
     _expect(fragment, frag)
     _expect(Pointer, pointer)
-    if pointer.fmt != frag.fmt:
+    if _stored_as(pointer.fmt) != _stored_as(frag.fmt):
         raise GpuMathError(
             f"this {frag.fmt} fragment needs {frag.fmt} memory, not {pointer.fmt}: loads and "
             f'stores do not convert. to_device(array, "{frag.fmt}") does.'
@@ -219,9 +272,11 @@ def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | No
             f"the stride ldm={ldm} is the step from one {line} to the next, "
             f"so it cannot be less than the tile's {length}"
         )
-    if pointer.offset * width % POINTER_BYTES:
+    # An int8 row of 16 is only 16 bytes, and NVIDIA's own sample steps along a row by that.
+    aligned = STRIDE_BYTES if frag.fmt == "int8" else POINTER_BYTES
+    if pointer.offset * width % aligned:
         raise GpuMathError(
-            f"a tile must start at an address aligned to {POINTER_BYTES} bytes; element "
+            f"a tile must start at an address aligned to {aligned} bytes; element "
             f"{pointer.offset} is {pointer.offset * width} bytes into its array"
         )
     memory, last = pointer.array.reshape(-1), pointer.offset + (lines - 1) * ldm + length - 1

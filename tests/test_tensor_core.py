@@ -195,6 +195,7 @@ def test_int8_is_exact_and_wraps():
         ("a100", {"b": np.ones((4, 2))}, "k = 3.*k = 4"),
         ("a100", {"a": np.ones((2, 2, 3)), "b": np.ones((5, 3, 2))}, "do not broadcast"),
         ("a100", {"c": np.ones((3, 3))}, "c has shape"),
+        ("a100", {"a": np.uint8([[200, 1, 1]]), "fmt": "int8"}, "holds -128 to 127"),
         ("a100", {"a": 1.0}, "vectors or matrices"),
         ("a100", {"a": [["x"] * 3]}, "real numbers"),
         ("a100", {"a": np.broadcast_to(1.0, (10**9, 3))}, "limit"),
@@ -243,3 +244,34 @@ def test_lane_5_as_the_ptx_manual_has_it():
     ]
     assert lanes.b_elements(5, 16, 16) == [(2, 1), (3, 1), (10, 1), (11, 1)]
     assert lanes.a_elements(5, 8, 32) == [(1, 1), (9, 1), (1, 5), (9, 5)]
+
+
+def test_infinities_do_not_depend_on_what_frexp_leaves_unspecified(monkeypatch):
+    def frexp(x, real=np.frexp):
+        fraction, exponent = real(x)
+        return fraction, np.where(np.isfinite(x), exponent, 20_000).astype(np.int32)
+
+    monkeypatch.setattr(np, "frexp", frexp)
+    d = tensor_matmul(A100, [[np.inf, 1], [-np.inf, 1], [2, 1]], [[1], [1]], [[0], [0], [np.inf]])
+    assert d.ravel().tolist() == [np.inf, -np.inf, np.inf]
+
+
+@pytest.mark.parametrize(
+    ("key", "fmt", "via"), [("a100", "fp16", "native"), ("h100", "e4m3", "mma.sync")]
+)
+def test_cutting_k_into_patches_changes_no_bit(monkeypatch, key, fmt, via):
+    generator = np.random.default_rng(0)
+    a, b = (generator.standard_normal(size).astype(np.float16) for size in [(2, 3, 203), (203, 5)])
+    whole = tensor_matmul(CARDS[key], a.astype(float), b.astype(float), 0.3, fmt, via=via)
+    monkeypatch.setattr("gpumath.tensorcore.arrays.PATCH_INPUTS", 1)
+    assert tensor_matmul(CARDS[key], a, b, 0.3, fmt, via=via).tobytes() == whole.tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
+def test_a_long_row_by_a_large_matrix_takes_little_memory(dtype):
+    a, b = np.ones((1, 4096), dtype), np.ones((4096, 8192), dtype)
+    tracemalloc.start()
+    d = tensor_matmul(A100, a, b, fmt=dtype)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (d == 4096).all() and peak < 2 * b.nbytes

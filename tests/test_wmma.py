@@ -20,7 +20,7 @@ def piece(use, fmt="fp16", shape=(16, 16, 16), layout="row_major", card=A100):
     return made
 
 
-@pytest.mark.parametrize("fmt", ["fp16", "bf16", "tf32"])
+@pytest.mark.parametrize("fmt", ["fp16", "bf16", "tf32", "int8"])
 @pytest.mark.parametrize("key", ["a100", "h100"])
 def test_the_lectures_tiled_gemm_has_the_bits_of_one_long_product(key, fmt):
     generator = np.random.default_rng(0)
@@ -54,6 +54,38 @@ def test_int8_tiles_are_exact():
     assert (wmma.to_host(out) == a @ b + 1).all()
 
 
+@pytest.mark.parametrize("memory", ["tf32", "fp32"])
+def test_tf32_is_loaded_as_fp32_and_truncated_unless_rounded_first(memory):
+    shape, value = (16, 16, 8), 1 + 3 * 2**-12
+    x, y = piece("matrix_a", "tf32", shape), piece("matrix_b", "tf32", shape)
+    z, zero = piece("accumulator", "fp32", shape), piece("accumulator", "fp32", shape)
+    zero.x[:] = 0
+    wmma.load_matrix_sync(x, wmma.to_device(np.full((16, 8), value), memory), 8)
+    wmma.mma_sync(z, x, y, zero)
+    assert set(z.x) == {8}
+    for i in range(x.num_elements):  # as NVIDIA's sample does
+        x.x[i] = wmma.float_to_tf32(x.x[i])
+    wmma.mma_sync(z, x, y, zero)
+    assert set(z.x) == {8 * (1 + 2**-10)}
+    assert wmma.float_to_tf32(-1 - 2**-11) == -1 - 2**-10  # halfway, and away from zero
+
+
+def test_an_epilogue_through_x():
+    product, c = (
+        piece("accumulator", "fp32"),
+        wmma.fragment("accumulator", 16, 16, 16, "fp16", card=A100),
+    )
+    with pytest.raises(GpuMathError, match="never filled"):
+        c.x[0]
+    for i in range(c.num_elements):
+        c.x[i] = 0.1 * product.x[i]
+    out = wmma.to_device(np.zeros((16, 16)), "fp16")
+    wmma.store_matrix_sync(out, c, 16, wmma.mem_row_major)
+    assert c.x[255] == 0.0999755859375 and (wmma.to_host(out) == np.float16(0.1)).all()
+    with pytest.raises(GpuMathError, match="from 0 to 255"):
+        c.x[256]
+
+
 HALVES, FLOATS = (wmma.to_device(np.zeros((32, 32)), fmt) for fmt in ("fp16", "fp32"))
 A, B, C = piece("matrix_a"), piece("matrix_b"), piece("accumulator", "fp32")
 BROKEN_RULES = {
@@ -75,6 +107,10 @@ BROKEN_RULES = {
     "do not convert": lambda: wmma.load_matrix_sync(A, FLOATS, 32),
     "expected a pointer": lambda: wmma.load_matrix_sync(A, np.zeros((16, 16)), 16),
     "expected a fragment": lambda: wmma.store_matrix_sync(C, FLOATS, 32, "row_major"),
+    "holds -128 to 127.*200": lambda: wmma.to_device(np.uint8([200]), "int8"),
+    "aligned to 16 bytes": lambda: wmma.load_matrix_sync(
+        piece("matrix_a", "int8"), wmma.to_device(np.zeros((32, 32)), "int8") + 8, 32
+    ),
     "has no NaN": lambda: wmma.to_device([np.nan], "int8"),
     "must name mem_row_major": lambda: wmma.store_matrix_sync(FLOATS, C, 32),
     "layout in its type": lambda: wmma.load_matrix_sync(A, HALVES, 32, "col_major"),

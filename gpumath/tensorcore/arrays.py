@@ -1,6 +1,8 @@
 """scalar.py for whole matrices: the same steps on a cache-sized patch of outputs at a time."""
 
 import math
+from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from gpumath.tensorcore.unit import FP8_GROUP, FP8_HALVES, Unit
 MOST_ELEMENTS = 2**26  # in an operand or the result
 MOST_PRODUCTS = 4096**3
 PATCH_OUTPUTS = 2**13
-PATCH_INPUTS = 2**20
+PATCH_INPUTS = 2**19
 NO_SAY = -2000  # the exponent of a zero: lower than any floor, even added to the largest
 TF32_MASK = 0xFFFFE000
 
@@ -37,13 +39,33 @@ def convert(x: NDArray[Any], fmt: Format) -> Floats:
 
 
 def exponents_with_say(x: Floats, fmt: Format) -> NDArray[np.int16]:
-    return np.where(x == 0, NO_SAY, exponents(x, fmt)).astype(np.int16)
+    """An inf or a NaN has none either: it decides the sum however the rest are lined up."""
+    says = exponents(x, fmt).astype(np.int16)
+    says[(x == 0) | ~np.isfinite(x)] = NO_SAY
+    return says
+
+
+def factors(x: NDArray[Any], unit: Unit) -> Factors:
+    if x.itemsize <= 2:  # so few values are possible that looking them up is quicker
+        values, says = _every_factor(x.dtype, unit.inputs, unit.factors)
+        codes = x.view(f"u{x.itemsize}").astype(np.intp, order="C")
+        return Factors(values.take(codes), says.take(codes))
+    values = convert(np.ascontiguousarray(x), unit.inputs)
+    return Factors(values, exponents_with_say(values, unit.factors))
+
+
+@cache
+def _every_factor(dtype: np.dtype[Any], inputs: Format, seen_as: Format) -> Factors:
+    values = convert(
+        np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}").view(dtype), inputs
+    )
+    return Factors(values, exponents_with_say(values, seen_as))
 
 
 def add_block(unit: Unit, a: Factors, b: Factors, c: Floats) -> Floats:
     largest = np.maximum((a.exponents + b.exponents).max(axis=0), unit.floor)
     largest = np.maximum(largest, exponents_with_say(c, unit.output))
-    scale = np.ldexp(1.0, unit.adder.kept_bits - largest)
+    scale = np.ldexp(1.0, (unit.adder.kept_bits - largest).astype(np.intc))
 
     terms = a.values * b.values
     terms *= scale
@@ -60,11 +82,9 @@ def stored(unit: Unit, x: NDArray[Any]) -> Floats:
     return x.astype(f"float{unit.output.storage_bits}").astype(np.float64)
 
 
-def float_patch(unit: Unit, a: Floats, b: Floats, c: Floats) -> Floats:
-    """a is (batch, m, k), b is (batch, k, n) and c is (batch, m, n)."""
-    depth = a.shape[-1]
-    a, b = a.transpose(2, 0, 1)[..., :, None].copy(), b.transpose(1, 0, 2)[..., None, :].copy()
-    rows, columns = (Factors(x, exponents_with_say(x, unit.factors)) for x in (a, b))
+def float_patch(unit: Unit, rows: Factors, columns: Factors, c: Floats) -> Floats:
+    """rows is (k, batch, m, 1), columns is (k, batch, 1, n) and c is (batch, m, n)."""
+    depth = len(rows.values)
     if not unit.through_fp16:
         for start in range(0, depth, unit.adder.block):
             block = slice(start, start + unit.adder.block)
@@ -79,28 +99,29 @@ def float_patch(unit: Unit, a: Floats, b: Floats, c: Floats) -> Floats:
     return c
 
 
-def float_matmul(unit: Unit, a: Floats, b: Floats, c: Floats) -> NDArray[Any]:
-    """a and b are stacks of matrices that broadcast to c's; the stacks are never written out."""
+def float_matmul(unit: Unit, a: NDArray[Any], b: NDArray[Any], c: NDArray[Any]) -> NDArray[Any]:
+    """a and b are stacks of matrices that broadcast to c's. Only a patch is ever converted."""
     *stack, m, n = c.shape
     depth, matrices = a.shape[-1], math.prod(stack)
     a, b = np.broadcast_to(a, (*stack, m, depth)), np.broadcast_to(b, (*stack, depth, n))
-    d: NDArray[Any] = np.empty(c.shape, f"float{unit.output.storage_bits}")
+    d: NDArray[Any] = c.astype(f"float{unit.output.storage_bits}", order="C")
     if d.size == 0:
         return d
 
     width = min(n, max(256, PATCH_OUTPUTS // m))
     height = min(m, PATCH_OUTPUTS // width)
-    by_inputs = PATCH_INPUTS // max(1, (height + width) * depth)
-    together = max(1, min(PATCH_OUTPUTS // (height * width), by_inputs))
+    together = max(1, min(matrices, PATCH_OUTPUTS // (height * width)))
+    step = math.lcm(unit.adder.block, FP8_GROUP)  # k may be cut only between whole blocks
+    deep = max(1, PATCH_INPUTS // (together * (height + width) * step)) * step
     for first in range(0, matrices, together):
         some: Any = np.unravel_index(np.arange(first, min(first + together, matrices)), stack)
-        for left in range(0, n, width):
-            columns = slice(left, left + width)
-            b_patch = b[*some, :, columns]
-            for top in range(0, m, height):
-                rows = slice(top, top + height)
-                patch = float_patch(unit, a[*some, rows], b_patch, c[*some, rows, columns])
-                d[*some, rows, columns] = patch
+        for left, start in product(range(0, n, width), range(0, depth, deep)):
+            across, ks = slice(left, left + width), slice(start, start + deep)
+            columns = factors(b[*some, ks, across].transpose(1, 0, 2)[..., None, :], unit)
+            for down in (slice(top, top + height) for top in range(0, m, height)):
+                rows = factors(a[*some, down, ks].transpose(2, 0, 1)[..., None], unit)
+                so_far = d[*some, down, across].astype(np.float64)
+                d[*some, down, across] = float_patch(unit, rows, columns, so_far)
 
     quiet_nan = np.array(np.iinfo(f"i{d.itemsize}").max, f"i{d.itemsize}").view(d.dtype)
     d[np.isnan(d)] = quiet_nan
@@ -108,17 +129,26 @@ def float_matmul(unit: Unit, a: Floats, b: Floats, c: Floats) -> NDArray[Any]:
 
 
 def whole_numbers(x: NDArray[Any], bits: int) -> Floats:
-    """x as a conversion to a signed integer leaves it: rounded to even, and clamped."""
+    """x as signed integers. A float is rounded to even and clamped; an integer has to fit."""
+    low, high = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+    if x.dtype.kind in "iu" and x.size and not low <= int(x.min()) <= int(x.max()) <= high:
+        raise GpuMathError(
+            f"int{bits} holds {low:,} to {high:,}, and these {x.dtype} values run from "
+            f"{int(x.min()):,} to {int(x.max()):,}; shift or scale them first"
+        )
     x = x.astype(np.float64)
     if np.isnan(x).any():
         raise GpuMathError(f"int{bits} has no NaN, and an operand holds one")
-    return np.asarray(np.clip(np.rint(x), -(2 ** (bits - 1)), 2 ** (bits - 1) - 1))
+    return np.asarray(np.clip(np.rint(x), low, high))
 
 
 def integer_matmul(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any]) -> NDArray[np.int32]:
-    """Exact, and wrapping round on overflow as the hardware does."""
-    # float64 holds these sums exactly.
-    total: Floats = whole_numbers(a, 8) @ whole_numbers(b, 8) + whole_numbers(c, 32)
+    """Exact, as float64 holds these sums, and wrapping round on overflow as the hardware does."""
+    depth, total = a.shape[-1], whole_numbers(c, 32)
+    deep = max(1, 4 * PATCH_INPUTS * depth // max(1, a.size + b.size))
+    for ks in (slice(start, start + deep) for start in range(0, max(1, depth), deep)):
+        part = b[ks] if b.ndim == 1 else b[..., ks, :]
+        total = total + whole_numbers(a[..., ks], 8) @ whole_numbers(part, 8)
     return total.astype(np.int64).astype(np.int32)
 
 
@@ -155,9 +185,8 @@ def matmul(unit: Unit | None, a: ArrayLike, b: ArrayLike, c: ArrayLike | None) -
     with np.errstate(over="ignore", invalid="ignore"):
         if unit is None:
             return integer_matmul(a, b, c)
-        a, b = convert(np.atleast_2d(a), unit.inputs), convert(b, unit.inputs)
-        b = b[:, None] if b.ndim == 1 else b
+        a, b = np.atleast_2d(a), b[:, None] if b.ndim == 1 else b
         stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2], (1,))
-        c = np.broadcast_to(stored(unit, c), shape).reshape(*stack, a.shape[-2], b.shape[-1])
+        c = np.broadcast_to(c, shape).reshape(*stack, a.shape[-2], b.shape[-1])
         d: NDArray[Any] = float_matmul(unit, a, b, c).reshape(shape)[()]
     return d
