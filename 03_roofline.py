@@ -15,9 +15,19 @@ from types import ModuleType
 
 from console import (
     Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Point, Quantity,
-    amount, ask, by, draw, larger, observe, percent, run, say, show, smaller, table, times,
+    amount, ask, by, draw, larger, listed, observe, percent, run, say, show, smaller, table, times,
 )  # fmt: skip
-from gpumath import FORMATS, Card, DecodeStep, Model, decode_step, gemm_time, prefill, published
+from gpumath import (
+    FORMATS,
+    Card,
+    DecodeStep,
+    Model,
+    decode_step,
+    gemm_time,
+    prefill,
+    published,
+    roofline,
+)
 
 Decode = Callable[..., DecodeStep]  # decode_step, with the model and its settings filled in
 
@@ -61,7 +71,7 @@ def roofs(card: Card, dtype: str) -> dict[str, Quantity]:
     return lanes | {"tensor cores": amount(card.tensor_flops(dtype), "FLOP/s")}
 
 
-def roofline(
+def roof_chart(
     name: str,
     title: str,
     slopes: dict[str, Quantity],
@@ -111,7 +121,7 @@ def the_roof(card: Card, cards: list[Card], dtype: str) -> None:
     show(Ridge=ridge)
     marks = {f"ridge, {ridge}": (ridge, peak), "our kernel": (work / traffic, work / floor)}
     title = f"The roofline of the {card.name} in {dtype}"
-    draw(roofline("roof", title, {"DRAM": dram}, {"peak": peak}, marks))
+    draw(roof_chart("roof", title, {"DRAM": dram}, {"peak": peak}, marks))
 
     observe(
         "Left of the ridge a kernel is memory-bound, and right of it compute-bound. To reach it "
@@ -148,7 +158,9 @@ def everyday_kernels(card: Card, dtype: str) -> dict[str, tuple[Quantity, Quanti
     } | {name: (*gemm_costs(*shape, dtype), peak) for name, shape in shapes.items()}
 
 
-def kernels_on_it(card: Card, dtype: str) -> None:
+def kernels_on_it(
+    card: Card, dtype: str, flops: float | None, bytes: float | None, time: float | None
+) -> None:
     """Where do everyday kernels land?
 
     Add two 8,192 × 8,192 tensors. Each result takes 1 FLOP and moves three numbers: two in and one
@@ -175,12 +187,83 @@ def kernels_on_it(card: Card, dtype: str) -> None:
         why=f"Its intensity is {work} / {traffic} = {work / traffic}.",
     )
     table([f"Kernel, in {dtype}", "Work", "Traffic", "Intensity", "Bound", "Floor"], rows)
+    if flops and bytes:
+        floor = roofline(card, flops, bytes, dtype).floor_seconds
+        speeds = {"yours, at best": flops / floor} | (
+            {"yours, as timed": flops / time} if time else {}
+        )
+        marks |= {
+            k: (amount(flops / bytes, "FLOP/B"), amount(v, "FLOP/s")) for k, v in speeds.items()
+        }
     title = f"Kernels at their best on the {card.name}, in {dtype}"
-    draw(roofline("kernels", title, {"DRAM": dram}, roofs(card, dtype), marks))
+    draw(roof_chart("kernels", title, {"DRAM": dram}, roofs(card, dtype), marks))
 
-    if marks["add"][1] < 0.999 * (lanes := kernels["add"][2]):
+    launch = launch_overhead(card, floors["GEMM 128"])
+    if bytes:
+        your_kernel(card, dtype, amount(flops or 0, "FLOP"), amount(bytes, "B"), time, launch)
+    else:
+        an_add_is_slow(card, dtype, marks["add"][1])
+        fusion(card, dtype)
+
+
+def launch_overhead(card: Card, floor: Quantity) -> Quantity:
+    launch = amount(gemm_time(card, 1, 1, 1).launch_seconds, "s", digits=2)
+    say(
+        "The roofline misses a third regime. Going by timings of NVIDIA's cards, it takes about "
+        f"{launch} to launch any kernel, however small. Set that beside the GEMM of 128:"
+    )
+    show({"Its floor": floor, "Launch over floor": times(launch / floor)})
+    if launch > floor:
         observe(
-            f"Even a perfect add reaches only {percent(marks['add'][1] / peak)} of the peak. It is "
+            "A kernel that small is overhead-bound, and neither faster memory nor faster "
+            "arithmetic helps. Launch fewer and larger ones."
+        )
+    return launch
+
+
+def your_kernel(
+    card: Card,
+    dtype: str,
+    work: Quantity,
+    traffic: Quantity,
+    seconds: float | None,
+    launch: Quantity,
+) -> None:
+    (peak, dram), lanes = rates(card, dtype), roofs(card, dtype)["lanes"]
+    memory, compute = traffic / dram, work / peak
+    floor = larger(memory, compute)
+    say(f"Now your own kernel, which does {work} in {dtype} and moves {traffic}.")
+    show(Intensity=work / traffic, Memory=memory, Arithmetic=compute, Floor=floor)
+    placed = roofline(card, float(work), float(traffic), dtype, seconds)
+    if launch > floor:
+        observe(f"Yours is overhead-bound too. On the roofline alone it is {placed.bound}-bound.")
+    else:
+        cure = (
+            "move fewer bytes" if memory > compute else "do less arithmetic, or use a faster format"
+        )
+        observe(f"Your kernel is {placed.bound}-bound. To beat {floor}, it has to {cure}.")
+    if work / lanes > 1.01 * floor:
+        observe(
+            f"That takes tensor cores. If it is no matrix product, its floor is {work / lanes}."
+        )
+    if seconds:
+        share = percent(floor / amount(seconds, "s"))
+        show({"Share of the roof": share})
+        if placed.causes:
+            observe(
+                f"{share} of the roof cannot be. The likely causes: {'; '.join(placed.causes)}."
+            )
+        elif floor + launch > amount(0.7 * seconds, "s"):
+            observe(f"At {share} of the roof, and with its launch, there is little left to gain.")
+        else:
+            observe(f"At {share} of the roof, it could run up to {times(1 / share)} as fast.")
+
+
+def an_add_is_slow(card: Card, dtype: str, speed: Quantity) -> None:
+    (peak, dram), lanes = rates(card, dtype), roofs(card, dtype)["lanes"]
+    if speed < 0.999 * lanes:
+        observe(
+            f"Even a perfect add reaches only {percent(speed / peak)} of the peak. It is "
             "waiting for DRAM, and faster arithmetic would change nothing."
         )
     else:
@@ -192,7 +275,6 @@ def kernels_on_it(card: Card, dtype: str) -> None:
             f"others stop at the lanes' {lane_format} peak of {lanes}, whose own ridge is "
             f"{lanes / dram}."
         )
-    fusion(card, dtype)
 
 
 def fusion(card: Card, dtype: str) -> None:
@@ -236,18 +318,18 @@ def three_slopes(card: Card, dtype: str) -> None:
         and each SM 256 × 128. For both, suppose that each matrix leaves DRAM only once.
     """)
     slopes, units = memory_slopes(card), roofs(card, dtype)
-    from_l2 = tile_intensity(16, 16, dtype)
+    (level, slope), *_ = slopes.items()
     ask(
-        f"A GEMM does {from_l2} with what it reads from L2, which gives {slopes['L2']}. Its lanes "
-        f"peak at {units['lanes']}. Going by those two limits, how fast can it run?",
-        smaller(from_l2 * slopes["L2"], units["lanes"]),
+        f"A GEMM does 0.5 FLOP/B with what it reads from {level}, which gives {slope}. The card's "
+        f"lanes peak at {units['lanes']}. Going by those two limits, how fast can it run?",
+        smaller(amount(0.5, "FLOP/B") * slope, units["lanes"]),
     )
     naive = limits(slopes, dtype, "lanes", units["lanes"], (1, 1), (16, 16))
     best = max(reversed(units), key=lambda unit: units[unit])
     tiled = limits(slopes, dtype, best, units[best], (64, 64), (256, 128))
     marks = {"naive": naive[1:], "tiled": tiled[1:]}
     title = f"Each kernel at its lowest limit, on the {card.name}"
-    draw(roofline("slopes", title, slopes, units, marks))
+    draw(roof_chart("slopes", title, slopes, units, marks))
 
     if (gain := times(tiled[2] / naive[2])) > 1.02:
         observe(
@@ -262,7 +344,9 @@ def three_slopes(card: Card, dtype: str) -> None:
         observe(f"Even with these tiles, {tiled[0]} binds. A library must find more reuse there.")
     else:
         observe(f"With large tiles, memory can feed the {tiled[0]} faster than they can compute.")
-    if not card.l2_measured_gb_s:
+    if "L2" not in slopes:
+        observe("Nothing is published of this card's L2, so that limit is left out.")
+    elif not card.l2_measured_gb_s:
         observe(
             "The spec table has no measured L2 rate for this card, and the one used may be "
             "generous."
@@ -296,7 +380,11 @@ def memory_slopes(card: Card) -> dict[str, Quantity]:
     """Lecture 2's bandwidths. L2's is measured if possible, else derived, else guessed."""
     per_tick = card.l2_bytes_per_clock or max(published.L2_BYTES_PER_SM_CLOCK) * card.sms
     l2 = 1e9 * (card.l2_measured_gb_s or 0) or per_tick * card.clock_mhz * 1e6
-    levels = {"shared/L1": card.shared_bandwidth, "L2": l2, "DRAM": card.dram_gb_s * 1e9}
+    levels = {
+        "shared/L1": card.shared_bandwidth,
+        "L2": card.l2_mib and l2,
+        "DRAM": card.dram_gb_s * 1e9,
+    }
     return {level: amount(rate, "B/s") for level, rate in levels.items() if rate}
 
 
@@ -323,7 +411,7 @@ def limits(
 
 def decode_floor(
     card: Card, cards: list[Card], model: Model, batch: int, context: int,
-    weight_bits: float, kv_bits: float, dtype: str,
+    kv_bits: float, dtype: str, weight_bits: float | None = None,
 ) -> None:  # fmt: skip
     """How fast can a language model write?
 
@@ -331,11 +419,14 @@ def decode_floor(
     weight that it uses. So as a first guess, on a napkin, divide those bytes by the bandwidth.
     """
     napkin(card, model, weight_bits)
+    if not model.layers:
+        observe("That is the most speed that one user can get. A KV cache would only lower it.")
+        return observe("For the cache, and for a mixture of experts, give --model a config.json.")
     what_the_napkin_missed(model, batch, context, kv_bits)
-    if (bits := FORMATS[dtype].bytes * 8) < weight_bits:
+    if (bits := FORMATS[dtype].bytes * 8) < 16 and not (weight_bits or model.is_quantised):
         say(
-            f"--dtype {dtype} sets only the arithmetic, and the weights still have {weight_bits} "
-            f"bits. You probably meant --weight-bits {bits:g}."
+            f"--dtype {dtype} sets only the arithmetic, and the weights still have 16 bits. You "
+            f"probably meant --weight-bits {bits:g}."
         )
 
     peak, dram = rates(card, dtype)
@@ -347,8 +438,8 @@ def decode_floor(
         kv_bits=kv_bits,
         dtype=dtype,
     )
-    weights = amount(model.params_read(batch) * weight_bits / 8, "B")
-    cache = amount(batch * model.kv_elements(context) * kv_bits / 8, "B")
+    weights = amount(model.bytes_read(batch, weight_bits), "B")
+    cache = amount(batch * model.cache_bytes(model.kv_elements_read(context), kv_bits), "B")
     attention = amount(decode(card, batch=batch).attention_flops, "FLOP")
     work = amount(batch * 2 * model.params_read_per_token, "FLOP") + attention
 
@@ -381,16 +472,16 @@ def decode_floor(
         )
     else:
         observe("Here arithmetic is the limit, so storing fewer bits would save no time by itself.")
-    does_it_fit(card, model, decode, batch)
-    which_card([each for each in cards if each.has(dtype)], model, decode, batch)
+    does_it_fit(card, decode, batch, context)
+    which_card([each for each in cards if each.has(dtype)], decode, batch)
     observe(
         "An engine, the program that runs a model, also has to launch kernels and unpack weights. "
         "So real ones are slower."
     )
 
 
-def napkin(card: Card, model: Model, weight_bits: float) -> None:
-    say(f"{model.name} has {model.params:,} weights, or parameters.")
+def napkin(card: Card, model: Model, weight_bits: float | None) -> None:
+    say(f"There are {model.params:,} weights, or parameters, in {model.name}.")
     if model.experts > 1:
         say(
             f"It is a mixture of experts. In {model.expert_layers} of its {model.layers} layers it "
@@ -403,7 +494,7 @@ def napkin(card: Card, model: Model, weight_bits: float) -> None:
         "speed:"
     )
     dram, rows = amount(card.dram_gb_s, "GB/s"), list[list[Cell]]()
-    for bits in sorted({16, 8, 4, weight_bits}, reverse=True):
+    for bits in sorted({16, 8, 4, weight_bits or 16}, reverse=True):
         read, stored = (amount(n * bits / 8, "B") for n in (model.active_params, model.params))
         floor, fits = read / dram, stored <= amount(card.usable_bytes, "B")
         rows.append([bits, read, floor, amount(1, "token") / floor, "yes" if fits else "no"])
@@ -414,17 +505,31 @@ def napkin(card: Card, model: Model, weight_bits: float) -> None:
                 floor,
                 {**GIB_SLIP, 4: "That is for 16 bits.", 8: "4 bits are half a byte."},
             )
+    if model.is_quantised and not weight_bits:
+        say(
+            "Below the napkin we take this one as it is stored, in "
+            f"{amount(model.bytes_stored(), 'B')}."
+        )
     table(["Bits a weight", "Read for a token", "Floor", "Speed", "All the weights fit"], rows)
 
 
 def what_the_napkin_missed(model: Model, batch: int, context: int, kv_bits: float) -> None:
+    per_token, state = model.kv_elements(1) - model.kv_elements(0), model.kv_elements(0)
     say(f"""
         The napkin misses the conversation so far, called the context. The model keeps notes on each
-        earlier token, {amount(model.kv_elements(1) * kv_bits / 8, "B")} of them, in what is called
-        its KV (key and value) cache. Its attention layers reread those notes for every new token.
+        earlier token, {amount(per_token * kv_bits / 8, "B")} of them, in what is called its KV (key
+        and value) cache. Its attention layers reread those notes for every new token.
     """)
-    if model.kv_elements(context) < context * model.kv_elements(1):
+    if state:
+        say(
+            "Other layers of this model keep a summary of fixed size instead, called a recurrent "
+            f"state. We count its {amount(model.cache_bytes(state, kv_bits), 'B')} with the cache."
+        )
+    if (held := model.kv_elements(context)) < state + context * per_token:
         say("Some layers of this model look back only a fixed distance, and forget what is older.")
+    if (read := model.kv_elements_read(context)) != held:
+        why = "picks which to look at" if read < held else "lets several layers use the same notes"
+        say(f"A step reads {percent(read / held)} as many notes as are held, as this model {why}.")
     if model.max_positions and context > model.max_positions:
         say(
             f"The model itself stops at {model.max_positions:,} tokens, so this context is a "
@@ -441,23 +546,38 @@ def what_the_napkin_missed(model: Model, batch: int, context: int, kv_bits: floa
     )
 
 
-def does_it_fit(card: Card, model: Model, decode: Decode, batch: int) -> None:
+def does_it_fit(card: Card, decode: Decode, batch: int, context: int) -> None:
     step, room = decode(card, batch=batch), amount(card.usable_bytes / 2**30, "GiB")
     needed = amount(step.resident_bytes, "B")
-    sizes = f"Weights and cache take {needed}, which is {needed.to('GiB')} of this card's {room}"
+    offered = f"{room} that programs can use" if card.usable_is_known else f"nominal {room}"
+    sizes = f"Weights and cache take {needed}, which is {needed.to('GiB')} of the {offered}"
     if needed < 0.9 * room:
         observe(f"{sizes}, so they fit.")
+    elif step.fits and card.usable_is_known:
+        observe(f"{sizes}. That fits on paper, but the program itself needs room too.")
     elif step.fits:
-        observe(f"{sizes}. That fits on paper, but the engine needs room too, and may not find it.")
+        observe(f"{sizes}. That may not fit, as the driver keeps up to a tenth of it.")
     else:
-        fewer = [
-            bits for bits in (8, 6, 4, 3, 2) if decode(card, batch=batch, weight_bits=bits).fits
-        ]
-        cure = f"{fewer[0]}-bit weights" if fewer else f"{(needed / room).round_up()} such cards"
-        observe(f"{sizes}. They do not fit, so these times are a what-if. It would take {cure}.")
+        cause, cures = what_would_fit(card, decode, batch, context)
+        cure = listed(cures, "or") if cures else f"{(needed / room).round_up()} such cards"
+        observe(f"{sizes}, so these times are a what-if. {cause} They would fit with {cure}.")
 
 
-def which_card(cards: list[Card], model: Model, decode: Decode, batch: int) -> None:
+def what_would_fit(card: Card, decode: Decode, batch: int, context: int) -> tuple[str, list[str]]:
+    """The cause, and each flag that would do by itself: first those that cost no accuracy."""
+    step = partial(decode, card, batch=batch)
+    weights = amount(step().resident_bytes - step().cache_bytes, "B")
+    cause = f"The cache is {amount(step().cache_bytes, 'B').to('GiB')} of that."
+    if weights > amount(card.usable_bytes, "B"):
+        cause = f"The weights alone are too large, at {weights.to('GiB')}."
+    longest = bisect_left(range(1, context + 1), True, key=lambda n: not step(context=n).fits)
+    most = {"batch": largest_batch(card, decode), "context": longest}
+    for flag in ("kv_bits", "weight_bits"):
+        most[flag] = next((bits for bits in (8, 6, 4, 3, 2) if step(**{flag: bits}).fits), 0)
+    return cause, [f"--{flag.replace('_', '-')} {value}" for flag, value in most.items() if value]
+
+
+def which_card(cards: list[Card], decode: Decode, batch: int) -> None:
     steps = {card.name: decode(card, batch=batch) for card in cards}
     bars = []
     for name, step in steps.items():
@@ -474,7 +594,7 @@ def which_card(cards: list[Card], model: Model, decode: Decode, batch: int) -> N
 
 def batching(
     card: Card, cards: list[Card], model: Model, batch: int, context: int,
-    weight_bits: float, kv_bits: float, dtype: str,
+    kv_bits: float, dtype: str, weight_bits: float | None = None,
 ) -> None:  # fmt: skip
     """Can a batch bring decode up to the ridge?
 
@@ -489,6 +609,10 @@ def batching(
         kv_bits=kv_bits,
         dtype=dtype,
     )
+    if not model.layers:
+        return say(
+            "That depends on the KV cache, which a bare size does not give. Try a config.json."
+        )
     most, ridge_at = largest_batch(card, decode), ridge_batch(card, decode)
     if model.experts > 1:
         say(
@@ -504,9 +628,9 @@ def batching(
         rows.append([users, intensity, step.bound, time, speed, held, "yes" if step.fits else "no"])
 
     one, room = decode(card), amount(card.usable_bytes, "B").to("GiB")
-    cache = amount(one.kv_bytes, "B").to("GiB")
+    cache = amount(one.cache_bytes, "B").to("GiB")
     ask(
-        f"The weights take {amount(one.resident_bytes - one.kv_bytes, 'B').to('GiB')}, and each "
+        f"The weights take {amount(one.resident_bytes - one.cache_bytes, 'B').to('GiB')}, and each "
         f"user's cache {cache}. Does a batch of 8 fit in {room}?",
         decode(card, batch=8).fits,
         why=f"It needs {amount(decode(card, batch=8).resident_bytes, 'B').to('GiB')}.",
@@ -580,7 +704,7 @@ def fullest_batches(cards: list[Card], decode: Decode) -> None:
 
 
 def reading_a_prompt(
-    card: Card, model: Model, tokens: int, weight_bits: float, kv_bits: float, dtype: str
+    card: Card, model: Model, tokens: int, weight_bits: float | None, kv_bits: float, dtype: str
 ) -> None:
     say(
         "Before it writes, the model reads your prompt. That is called prefill, and it is a batch "
@@ -602,59 +726,77 @@ def reading_a_prompt(
     )
 
 
-def against_real_runs(
-    specs: ModuleType, card: Card, gemm: tuple[int, int, int], dtype: str
-) -> None:
+def against_real_runs(card: Card, gemm: tuple[int, int, int], dtype: str) -> None:
     """How near to the floor does real code get?
 
     A tuned library such as cuBLAS falls short of the floor in four ways, and we can estimate each.
     The few constants that this takes were fitted to published timings.
     """
     (peak, dram), (work, traffic) = rates(card, dtype), gemm_costs(*gemm, dtype)
-    time = gemm_time(card, *gemm, dtype)
     memory, compute = traffic / dram, work / peak
     floor = larger(memory, compute)
     ask(f"A GEMM does {work} and moves {traffic}, at {peak} and {dram}. What is its floor?", floor)
-    say(
-        f"Take M × N × K = {by(*gemm)}, in {dtype}. First, no kernel sustains the card's full "
-        "rates:"
-    )
+    say(f"Take M × N × K = {by(*gemm)}, in {dtype}.")
+    show(Memory=memory, Arithmetic=compute, Floor=floor)
+    if card.sm.tensor_cores:
+        estimate(card, gemm, dtype, memory, compute)
+    else:
+        observe("Our estimate is for tensor cores. This card has none, so it gets only the floor.")
+    if memory > compute and traffic <= amount(card.l2_mib or 0, "MiB"):
+        observe(
+            "These matrices fit in L2, so a benchmark that reuses them may never wait for DRAM."
+        )
+    elif fma := card.sm.tensor_fma_block_scaled.get(family := FORMATS[dtype].family):
+        unhalved = larger(memory, compute * card.sm.tensor_fma[family] / fma)
+        observe(
+            f"With a scale for each small group of numbers, {family} escapes this card's halved "
+            f"rate. Its floor is then {unhalved}, and a library that uses it can beat the one "
+            "above."
+        )
+    elif compute > memory and card.sm.tensor_fma_fp16_accumulate:
+        observe("A GeForce often runs above its listed clock, and can beat this floor by a tenth.")
+    real_gemms()
+    real_decodes()
+
+
+def estimate(
+    card: Card, gemm: tuple[int, int, int], dtype: str, memory: Quantity, compute: Quantity
+) -> None:
+    time, floor = gemm_time(card, *gemm, dtype), larger(memory, compute)
+    say("First, no kernel sustains the card's full rates:")
     sustained = larger(memory / percent(time.dram_share), compute / percent(time.math_share))
-    show({"Memory": memory, "Arithmetic": compute, "Floor": floor, "At sustained rates": sustained})
-    the_power_limit(card, amount(time.watts_wanted, "W"))
+    show({"At sustained rates": sustained})
+    if card.watts:
+        the_power_limit(amount(card.watts, "W"), amount(time.watts_wanted, "W"), time.busy_sms)
+    else:
+        say("Second, a board can run short of power. This one's is unknown, so we leave that out.")
 
     say("""
         Third, the result is cut into tiles, and even with the best size some SMs idle, or wait for
-        their data. Fourth, a kernel takes some microseconds to launch, however small it is.
+        their data. Fourth comes the launch, which demo 2 met.
     """)
     losses = {
         "lower sustained rates": sustained - floor,
         "the power limit": amount(time.powered_seconds - time.sustained_seconds, "s"),
         "SMs that idle or wait": amount(max(0, time.tiled_seconds - time.powered_seconds), "s"),
-        "the launch": amount(time.seconds - time.tiled_seconds, "s"),
+        "the launch": amount(time.launch_seconds, "s"),
     }
-    estimate = sum(losses.values(), floor)
+    total = sum(losses.values(), floor)
     bars = [Bar(cause, lost, Colour.OVERHEAD) for cause, lost in losses.items()]
-    bars = [Bar("the floor", floor, BOUND[time.bound]), *bars, Bar("all told", estimate)]
+    bars = [Bar("the floor", floor, BOUND[time.bound]), *bars, Bar("all told", total)]
     draw(Bars("estimate", "From the floor to an estimate", bars))
     observe(
-        f"The estimate is {times(estimate / floor)} the floor, a speed of {work / estimate}. The "
-        f"largest loss comes from {max(losses, key=lambda cause: losses[cause])}."
+        f"The estimate is {times(total / floor)} the floor, a speed of "
+        f"{amount(time.flops, 'FLOP') / total}. The largest loss comes from "
+        f"{max(losses, key=lambda cause: losses[cause])}."
     )
-    if time.bound == "memory" and traffic <= amount(card.l2_mib, "MiB"):
-        observe(
-            "These matrices fit in L2, so a benchmark that reuses them may never wait for DRAM."
-        )
-    real_gemms(specs.CARDS, time.typical_error, time.caveat)
-    real_decodes(specs.CARDS)
+    observe(f"Do not lean on it: {time.caveat}." if time.caveat else time.typical_error)
 
 
-def the_power_limit(card: Card, wanted: Quantity) -> None:
-    board = amount(card.watts, "W")
+def the_power_limit(board: Quantity, wanted: Quantity, busy: int) -> None:
     say(
-        "Second, power. Going by other cards, a busy SM at full clock draws about "
-        f"{(wanted / card.sms).to('W', 2)}, so this chip would like {wanted}, and its board "
-        f"supplies {board}."
+        f"Second, power. We guess that at full clock each of the {amount(busy, 'SMs')} at work "
+        f"draws {(wanted / busy).to('W', 2)}, or {wanted} in all. The board supplies {board}."
     )
     if wanted > board:
         say(
@@ -664,48 +806,34 @@ def the_power_limit(card: Card, wanted: Quantity) -> None:
         show({"Share of the clock left": percent((board / wanted) ** (1 / 3))})
 
 
-def real_gemms(cards: dict[str, Card], error: tuple[float, float], caveat: str | None) -> None:
+def real_gemms() -> None:
     rows: list[list[Cell]] = []
     for key, fmt, shape, measured in published.GEMMS:
-        if key in cards and cards[key].has(fmt):
-            time = gemm_time(cards[key], *shape, fmt)
-            figures = [amount(t, "s", 3) for t in (time.floor_seconds, time.seconds, measured)]
-            rows.append([cards[key].name, by(*shape), *figures])
-    if rows:
-        say(
-            "Here are some of the 16-bit GEMMs that were fitted, as timed by "
-            f"{published.GEMMS_CREDIT}."
-        )
-        table(["Card", "M × N × K", "Floor", "Estimate", "Measured"], rows)
-    if caveat:
-        observe(f"Do not lean on this estimate: {caveat}.")
-    else:
-        observe(
-            f"The estimate is typically {error[0]:.0%} off, and one time in ten more than "
-            f"{error[1]:.0%}."
-        )
+        time = gemm_time(published.CARDS[key], *shape, fmt)
+        figures = [amount(t, "s", 3) for t in (time.floor_seconds, time.seconds, measured)]
+        rows.append([published.CARDS[key].name, by(*shape), *figures])
+    say(
+        f"Here are some of the 16-bit GEMMs that were fitted, as timed by {published.GEMMS_CREDIT}."
+    )
+    table(["Card", "M × N × K", "Floor", "Estimate", "Measured"], rows)
 
 
-def real_decodes(cards: dict[str, Card]) -> None:
-    rows: list[list[Cell]] = []
-    shares = []
+def real_decodes() -> None:
+    rows, shares = list[list[Cell]](), []
     for key, engine, read, speed in published.DECODES:
-        if key in cards:
-            floor = amount(read, "B") / amount(cards[key].dram_gb_s, "GB/s")
-            shares.append(percent(floor / amount(1 / speed, "s")))
-            rows.append(
-                [cards[key].name, engine, amount(read, "B", 3), floor, amount(1 / speed, "s")]
-            )
-    if rows:
-        say(
-            f"And here is Llama-2-7B writing for one user, from {published.DECODES_CREDIT}. Real "
-            "4-bit files are larger than the napkin's, as they keep some numbers wider."
-        )
-        table(["Card", "Engine", "Read", "Floor", "Measured"], rows)
-        observe(
-            f"Those engines reach {min(shares)} to {max(shares)} of the speed that the floor "
-            "allows. Software decides too much of that for us to estimate decode."
-        )
+        card, traffic, took = published.CARDS[key], amount(read, "B", 3), amount(1 / speed, "s")
+        floor = traffic / amount(card.dram_gb_s, "GB/s")
+        shares.append(percent(floor / took))
+        rows.append([card.name, engine, traffic, floor, took])
+    say(
+        f"And here is Llama-2-7B writing for one user, from {published.DECODES_CREDIT}. Real "
+        "4-bit files are larger than the napkin's, as they keep some numbers wider."
+    )
+    table(["Card", "Engine", "Read", "Floor", "Measured"], rows)
+    observe(
+        f"Those engines reach {min(shares)} to {max(shares)} of the speed that the floor allows. "
+        "Software decides too much of that for us to estimate decode."
+    )
 
 
 def measured_roof(specs: ModuleType) -> None:

@@ -23,7 +23,12 @@ BREAKS = [
     ("an FMA is one FLOP", TWO, 'amount(2, "FLOP/FMA")', 'amount(1, "FLOP/FMA")'),
     ("agrees is disagrees", DATASHEET, "fmt)) > TOLERANCE", "fmt)) < TOLERANCE"),
     ("tokens_per_second ignores the batch", DECODE, "self.batch / self.floor", "1 / self.floor"),
-    ("prefill rereads the weights", DECODE, "model.params_read(tokens)", "tokens * model.params"),
+    (
+        "prefill rereads the weights",
+        DECODE,
+        "model.bytes_read(tokens, ",
+        "tokens * model.bytes_read(1, ",
+    ),
     ("the napkin reads every expert", THREE, "(model.active_params, model", "(model.params, model"),
     ("the ridge is upside down", THREE, "show(Ridge=ridge)", "show(Ridge=dram / peak)"),
     ("the napkin's Fits is inverted", THREE, '"yes" if fits else "no"', '"no" if fits else "yes"'),

@@ -16,7 +16,9 @@ from gpumath.arithmetic.gemm import FITTED, Constants, estimate
 from gpumath.arithmetic.tiling import Shape
 
 TIMINGS = Path(__file__).resolve().parents[2] / "shared" / "timings" / "gemm.csv"
+GEFORCE = TIMINGS.parents[1] / "scaling" / "gemm_geforce.csv"  # scored, and never fitted
 KEYS = {"T4": "t4", "A100-SXM-80GB": "a100", "H100-SXM": "h100", "L40S": "l40s"}
+KEYS["RTX-4090"] = "rtx4090"
 
 # Round guesses, so that the fit owes nothing to the constants in use. The feed rate and the
 # overlap are held: only one of the four cards constrains the first, and none the second.
@@ -39,9 +41,9 @@ class Timing(NamedTuple):
     seconds: float
 
 
-def read_timings() -> list[Timing]:
+def read_timings(path: Path = TIMINGS) -> list[Timing]:
     cards = load_specs().CARDS
-    with TIMINGS.open(newline="") as file:
+    with path.open(newline="") as file:
         return [
             Timing(
                 cards[KEYS[row["card"]]],
@@ -128,6 +130,7 @@ def main() -> None:
     print(
         "\nfp32, never fitted:", score(ratios([r for r in everything if r.dtype == "fp32"], FITTED))
     )
+    print("RTX 4090, never fitted:", score(ratios(read_timings(GEFORCE), FITTED)))
     print("Refitted:", {name: round(value, 2) for name, value in fit(timings)._asdict().items()})
     print("Shipped: ", FITTED._asdict())
     if picture:

@@ -4,6 +4,7 @@ from gpumath.arithmetic.cards import SM, Adder, Card
 from gpumath.arithmetic.datasheet import check_datasheet
 from gpumath.arithmetic.formats import FORMATS
 from gpumath.arithmetic.gemm import gemm_time
+from gpumath.arithmetic.roofline import roofline
 from gpumath.arithmetic.rounding import round_to
 from gpumath.errors import GpuMathError
 from gpumath.models.decode import DecodeStep, decode_step, prefill
@@ -28,6 +29,7 @@ __all__ = [
     "load_specs",
     "prefill",
     "read_model",
+    "roofline",
     "round_to",
     "tensor_matmul",
     "trace_dot",

@@ -1,7 +1,30 @@
 """Figures that other people measured, which the lectures set beside their own.
 
-docs/sources.md gives the full credits. Cards are named by their keys in hw_specs.CARDS.
+docs/sources.md gives the full credits. A measurement belongs to the parts that it was made on, so
+those are kept here, where no edit of hw_specs.py can reach them.
 """
+
+from dataclasses import replace
+
+from gpumath.arithmetic.cards import SM, Card
+
+# Only what a floor or an estimate depends on.
+# fmt: off
+_TURING = SM(architecture="Turing", compute_capability="7.5", fp32_lanes=64, fp64_lanes=2,
+             tensor_cores=8, tensor_fma={"fp16": 64}, registers_kib=256, l1_kib=96, shared_kib=64)
+_AMPERE = replace(_TURING, architecture="Ampere", compute_capability="8.0", fp64_lanes=32,
+                  tensor_cores=4, tensor_fma={"fp16": 256, "bf16": 256}, l1_kib=192, shared_kib=164)
+_HOPPER = replace(_AMPERE, architecture="Hopper", compute_capability="9.0", fp32_lanes=128,
+                  fp64_lanes=64, tensor_fma={"fp16": 512, "bf16": 512}, l1_kib=256, shared_kib=228)
+CARDS = {
+    "t4": Card(name="Tesla T4", sm=_TURING, sms=40, clock_mhz=1590, l2_mib=4, dram_gib=16,
+               dram_gb_s=320, watts=70),
+    "a100": Card(name="A100 SXM4 80GB", sm=_AMPERE, sms=108, clock_mhz=1410, l2_mib=40, dram_gib=80,
+                 dram_gb_s=2039, watts=400),
+    "h100": Card(name="H100 SXM5 80GB", sm=_HOPPER, sms=132, clock_mhz=1980, tensor_clock_mhz=1830,
+                 l2_mib=50, dram_gib=80, dram_gb_s=3350, watts=700),
+}
+# fmt: on
 
 # Year, name, MHz, watts, transistors, cores. Desktop parts to 2006, as tabulated after Patterson
 # and Hennessy; then server parts, from Karl Rupp's microprocessor trend data.

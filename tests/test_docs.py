@@ -17,7 +17,8 @@ import console
 import gpumath
 from gpumath import published, wmma
 from gpumath.models.builtin import BUILT_IN
-from gpumath.models.families import FAMILIES
+from gpumath.models.families import FAMILIES, NESTED
+from gpumath.table.designs import DESIGNS
 
 MODULES = ["measure", "published", "wmma"]
 PAGES = {
@@ -126,9 +127,11 @@ def test_links_lead_somewhere():
 
 
 def test_the_public_surface_is_listed(lecture):
-    names = [*gpumath.__all__, *console.__all__, *wmma.__all__, *FAMILIES, *BUILT_IN]
+    names = [*gpumath.__all__, *console.__all__, *wmma.__all__, *NESTED, *BUILT_IN]
+    names += [f"`{name}`" for name in FAMILIES if not name.endswith("_text")]
+    names += [f"| {each.products} | `{each.key}` |" for each in DESIGNS]
     for part in (gpumath.Card, gpumath.SM, gpumath.Adder):
-        names += [f"`{field}`" for field in part.__dataclass_fields__]
+        names += [f"`{field}`" for field in part.__dataclass_fields__ if field[0] != "_"]
     for number in (3, 4):
         names += set(re.findall(r"--[a-z]+(?:-[a-z]+)*", lecture(number, "--help").out)) - {
             "--help"

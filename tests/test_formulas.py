@@ -149,7 +149,7 @@ def test_datasheet_verdicts(demo, lecture, tmp_path):
 def test_homes_and_generations(demo):
     homes = [row[-1] for row in demo(2, 5, "--card", "l40s").tables[0]]
     assert homes == ["one SM's shared memory", "L2", "L2", "DRAM"]
-    assert demo(2, 6).formulas["A100 SXM4 80GB to H100 SXM5 80GB"] == "1 × 2 × 1.22 × 1.30"
+    assert demo(2, 6).formulas["A100 SXM4 80GB to H100 SXM5 80GB"] == "2 × 1.22 × 1.30"
 
 
 @each_card
@@ -294,12 +294,13 @@ def test_the_keys_of_lecture_1(keys, key, p):
 def test_the_keys_of_lecture_2(keys, key, p):
     assert keys(2, key) == close(
         [
-            p.sms * 256 * 1024,
+            p.sms * {"t4": 64, "a100": 164, "h100": 228}[key] * 1024,
+            p.vector,
             p.peak,
             "Yes" if key == "h100" else "No",
             p.peak * (585 / 1590 if key == "t4" else 0.8),
             p.gib * 2**30 / p.dram,
-            "the cache" if key == "h100" else "DRAM",  # 48 MB against 4, 40 and 50 MiB
+            "the cache" if key == "h100" else "DRAM",  # only its L2 holds the tensor
         ]
     )
 
@@ -310,7 +311,7 @@ def test_the_keys_of_lecture_3(keys, key, p):
         [
             p.peak / p.dram,
             "memory-bound" if key == "h100" else "compute-bound",  # 241 against 204, 153 and 295
-            min(8 * p.l2, p.vector),
+            min(p.shared * p.sms * p.hz / 2, p.vector),
             LLAMA / 2 / p.dram,
             p.dram / (2 * LLAMA_READ + 4096 * KV),
             "No" if key == "t4" else "Yes",  # 28.6 GiB
@@ -330,4 +331,50 @@ def test_the_keys_of_lecture_4(keys, key, p):
             8 * p.dram,
             2 ** (30 - p.kept_bits),
         ]
+    )
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "2T 4GB 9ms",
+        "2e12 4e9 0.009",
+        "2TFLOP 4gb 9000us",
+        "2000B 4,000MB 9000µs",
+        "2*10^12 4G 9e-3s",
+    ],
+)
+def test_the_users_own_kernel(demo, typed):
+    flops, traffic, time = typed.split()
+    shown = demo(3, 2, "--flops", flops, "--bytes", traffic, "--time", time)
+    floor = 2e12 / PARTS["a100"].peak
+    names = ["Intensity", "Memory", "Floor", "Share of the roof"]
+    assert [shown.steps[name] for name in names] == close(
+        [500, 4 / 2039, floor, 100 * floor / 9e-3]
+    )
+    assert "Your kernel is compute-bound" in shown.said and "its floor is 103 ms" in shown.said
+    timed = shown.charts[0]["points"][-1]
+    assert [timed["x"], timed["y"]] == close([500, 2 / 9e-3])
+
+
+@pytest.mark.parametrize(
+    ("flags", "said", "not_said"),
+    [
+        ("--flops 0 --bytes 4GiB", "memory-bound. To beat 2.11 ms", "of the roof"),
+        ("--flops 1M --bytes 20MB --time 5us", "stayed in a cache", "listed clock"),
+        ("--flops 1M --bytes 20GB --time 5us", "synchronize", "stayed in a cache"),
+        ("--flops 1T --bytes 1GB --time 3ms", "above its listed clock", "stayed in a cache"),
+        ("--flops 1k --bytes 1kB --time 5us", "Yours is overhead-bound", "could run up to"),
+        ("--flops 1G --bytes 1GB --time 5ms", "up to 10.2× as fast", "cannot be"),
+    ],
+)
+def test_verdicts_on_the_users_kernel(demo, flags, said, not_said):
+    shown = demo(3, 2, *flags.split())
+    assert said in shown.said and not_said not in shown.said
+
+
+def test_a_small_gemm_is_overhead_bound(demo):
+    steps = demo(3, 2).steps
+    assert [steps["Its floor"], steps["Launch over floor"]] == close(
+        [48.21e-9, 5400 / 1.41 / 48.21]
     )

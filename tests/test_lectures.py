@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 
 def assert_clean(output):
-    assert output.err == ""
+    assert output.err == "" or re.match("warning: (Tiny|Huge|Starved): ", output.err)
     assert [line for line in output.out.splitlines() if cell_len(line) > 80] == []
     assert not re.search(r"\bNone\b|\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out)
 
@@ -65,7 +65,7 @@ VERDICTS = [
     ("3 --card starved", "No tile can help", "find more reuse"),
     ("3 --card thin", "No tile can help", "find more reuse"),
     ("3 --card tiny", "Not even one user fits", "so they fit"),
-    ("3 --card bare", "the spec table does not say that this is one", "not an NVIDIA"),
+    ("3 --card bare", "does not say that this card is NVIDIA's", "not an NVIDIA"),
     ("3 --card t4 --dtype fp64", "Tiling gains nothing here", "as fast"),
     ("3 --card t4 --dtype fp64", "feed the lanes", "narrower"),
     ("3 --card t4 --dtype fp32 --demo 2", "lanes, 8.14", "tensor cores"),
@@ -79,6 +79,24 @@ VERDICTS = [
     ("4 --card t4 --dtype fp32 --demo 3", "has none for fp32", "fast loads"),
     ("4 --card h100 --dtype fp64", "We draw only", "has no fp64"),
     ("4 --gemm 8x8x8", "Both strides are aligned", "Pad the rows"),
+    ("1 --card m4-max", "has no figure", "J/token"),
+    ("2 --card gtx1650", "This one has none", "fp16 tensor peak"),
+    ("2 --card gtx1650", "no higher peak", "sparse figure"),
+    ("2 --card m4-max", "The CPU shares this DRAM", "bandwidth of PCIe"),
+    ("2 --card m4-max", "none for fp64", "L2, a guess"),
+    ("3 --card p100", "it gets only the floor", "From the floor to an estimate"),
+    ("3 --card m4-max", "Nothing is published of this card's L2", "feed the tensor cores"),
+    ("3 --card b200", "15 to 20% off", "11% off"),
+    ("3 --card rtx4090", "typically 4% off", "Do not lean"),
+    ("3 --card a10", "no timings from this card's design", "On a card of this design"),
+    ("3 --card rtx5090 --dtype fp8", "Its floor is then 164 us", "above its listed clock"),
+    (
+        "4 --card gtx1080ti",
+        "needs tensor cores, and the GeForce GTX 1080 Ti has none.",
+        "stands in",
+    ),
+    ("4 --card mi300x --value 300 --demo 1", "e4m3fnuz overflows", "288"),
+    ("4 --dtype int8 --demo 5", "40 x 24 x 50 A x B 0 ", "Try --dtype"),
     ("4 --card narrow", "Hopper, in the Narrow 16 20", "stands in"),
 ]
 
@@ -164,11 +182,18 @@ def test_numbers_as_people_type_them(lecture, typed):
         ("3 --gemm 4096x4096", "three sizes"),
         ("3 --gemm 0x1x1", "M must be from 1"),
         ("3 --gemm 1x1x1000000001", "1,000,000,000"),
+        ("3 --flops 2T", "needs both"),
+        ("3 --time 3ms", "needs both"),
+        ("3 --flops 1 --bytes 4ms", "such as 4GB"),
+        ("3 --flops 1 --bytes 4 --time 3GB", "such as 3ms"),
+        ("3 --flops 1 --bytes 0", "--bytes must be"),
+        ("3 --weight-bits int5", "unknown format"),
+        ("3 --card m4-max --dtype fp64", "no fp64 arithmetic"),
         ("3 --batch -1", "--batch must be from 1"),
         ("3 --batch 2.5", "whole number"),
         ("3 --context 4.096", "without the dot"),
         ("3 --weight-bits 4,5", "decimal point"),
-        ("3 --weight-bits nan", "must be a number"),
+        ("3 --weight-bits nan", "such as 4"),
         ("4 --value 1e999", "fp64"),
         ("4 --value 0,125", "decimal point"),
         ("4 --value 1/0", "finite"),

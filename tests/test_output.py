@@ -115,7 +115,7 @@ def test_a_name_stays_text_in_every_format(lecture, extreme, number):
 
 def test_html_folds_the_answers(lecture):
     source = lecture(2, "--quiz", "--format", "html").out
-    assert source.count("<details>") == 6
+    assert source.count("<details>") == 7
     assert "42.1 ms" in source and "42.1 ms" not in re.sub("<details>.*?</details>", "", source)
 
 

@@ -83,7 +83,7 @@ SAID = [
     (3, 4, "", ["6,738,415,616", "idles 99%", "524 kB"]),
     (3, 4, "--card t4", ["15.62 GB, which is 14.55 GiB", "fits on paper"]),
     (3, 4, "--model llama-3-8b", ["131 kB"]),
-    (3, 4, "--model llama-3-70b", ["do not fit", "8-bit weights"]),
+    (3, 4, "--model llama-3-70b", ["too large", "--weight-bits 8"]),
     (3, 5, "", ["No batch reaches the ridge", "full at a batch of 33"]),
     (3, 5, "--context 0", ["reaches the ridge at a batch of 153"]),
     (3, 6, "", ["30% to 69%"]),

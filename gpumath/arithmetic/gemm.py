@@ -1,7 +1,8 @@
 """How long a matrix product takes: the roofline's floor, and what a tuned library achieves."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import inf
+from typing import Any, NamedTuple
 
 from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.formats import format_named
@@ -24,8 +25,20 @@ class Constants(NamedTuple):
 
 FITTED = Constants()
 POWER_LAW = 3  # power grows as V^2 f, and V with f
-# Median and 90th percentile of |estimate / measured - 1|, each card left out of the fit in turn.
+CUT_MATH_SHARE = 0.95  # where the tensor rate is cut, the rest of the SM keeps up with ease
+
+# The median and 90th percentile of |estimate / measured - 1|, for cards left out of the fit, and
+# then by design: its compute capability, and the fp16 FMAs that one SM does in a clock.
 TYPICAL_ERROR = (0.11, 0.31)
+ERROR_BY_DESIGN = {
+    ("7.5", 512): (0.11, 0.22),
+    ("8.0", 1024): (0.10, 0.27),
+    ("8.6", 256): (0.08, 0.26),
+    ("8.9", 256): (0.04, 0.14),
+    ("8.9", 512): (0.11, 0.59),
+    ("9.0", 2048): (0.11, 0.23),
+}
+ROUGH_ERROR_BY_DESIGN = {("10.0", 4096): "15 to 20%"}
 
 _UPRIGHT = [(16, 64), (32, 64), (64, 64), (64, 128), (128, 128), (128, 256)]
 TILES = sorted({*_UPRIGHT, *[(columns, rows) for rows, columns in _UPRIGHT]})
@@ -41,11 +54,13 @@ class GemmTime(Kernel):
     powered_seconds: float
     tiled_seconds: float
     seconds: float  # with the launch: the estimate
-    watts_wanted: float  # to hold the full clock
+    launch_seconds: float
+    busy_sms: int
+    watts_wanted: float  # by the busy SMs, to hold the full clock
     power_share: float  # of its clock, that the board can afford
     math_share: float
     dram_share: float
-    typical_error: tuple[float, float]
+    typical_error: str  # a sentence
     caveat: str | None  # why this lies outside what the estimate was checked against
 
 
@@ -69,47 +84,75 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
     kernel = gemm_kernel(card, m, n, k, dtype)
     element_bytes, clock = format_named(dtype).bytes, card.peak_clock(dtype)
 
-    watts_wanted = card.sms * clock / 1e9 * constants.watts_per_sm_ghz
-    power_share = min(1.0, (card.watts / watts_wanted) ** (1 / POWER_LAW))
-    math = kernel.compute_seconds / constants.math_share
-    dram = kernel.memory_seconds / constants.dram_share
-    sm_rate = kernel.peak / card.sms * constants.math_share * power_share
+    duty = tensor_duty(card, dtype)
+    math_share = constants.math_share if duty == 1 else CUT_MATH_SHARE
+    math, dram = kernel.compute_seconds / math_share, kernel.memory_seconds / constants.dram_share
+    sm_watts = clock / 1e9 * constants.watts_per_sm_ghz * duty
     sm_feed = constants.feed_bytes_per_clock * clock
 
-    def plan(tile: Tile, splits: int) -> tuple[float, float]:
-        (rows, columns), depth = tile, ceil_div(k, splits)
-        waves = wave_count(tile_count(m, n, tile) * splits, card.sms)
+    def plan(tile: Tile, splits: int) -> tuple[float, float, float, int]:
+        (rows, columns), depth, jobs = tile, ceil_div(k, splits), tile_count(m, n, tile) * splits
+        waves = wave_count(jobs, card.sms)
+        busy = ceil_div(jobs, waves)  # an idle SM wants no watts
+        power_share = min(1.0, (card.watts or inf) / (busy * sm_watts)) ** (1 / POWER_LAW)
+        sm_rate = kernel.peak / card.sms * math_share * power_share
         stored = rows * columns * (PARTIAL_SUM_BYTES if splits > 1 else element_bytes)
         fetched = (rows + columns) * depth * element_bytes
         chip = waves * max(2 * rows * columns * depth / sm_rate, (fetched + stored) / sm_feed)
         tiled = (chip**constants.overlap + dram**constants.overlap) ** (1 / constants.overlap)
         launch = (constants.launch_clocks + (constants.split_clocks if splits > 1 else 0)) / clock
-        return tiled + launch, tiled
+        return tiled + launch, tiled, power_share, busy
 
-    seconds, tiled = min(plan(t, s) for t in TILES for s in SPLITS)
+    seconds, tiled, power_share, busy = min(plan(t, s) for t in TILES for s in SPLITS)
     return GemmTime(
         **vars(kernel),
         sustained_seconds=max(math, dram),
         powered_seconds=max(math / power_share, dram),
         tiled_seconds=tiled,
         seconds=seconds,
-        watts_wanted=watts_wanted,
+        launch_seconds=seconds - tiled,
+        busy_sms=busy,
+        watts_wanted=busy * sm_watts,
         power_share=power_share,
-        math_share=constants.math_share,
+        math_share=math_share,
         dram_share=constants.dram_share,
-        typical_error=TYPICAL_ERROR,
+        typical_error=_typical_error(card),
         caveat=_caveat(card, dtype),
     )
 
 
+def tensor_duty(card: Card, dtype: str) -> float:
+    """The share of the time for which the tensor cores may work: half, in a GeForce's fp32 sums."""
+    if not card.has_tensor(dtype):
+        return 1
+    family = format_named(dtype).family
+    family = "fp16" if family in ("bf16", "tf32") else family  # these are halved with it
+    full = card.sm.tensor_fma_fp16_accumulate.get(family)
+    return card.sm.tensor_duty or (min(1, card.sm.tensor_fma[family] / full) if full else 1)
+
+
+def _typical_error(card: Card) -> str:
+    sm = card.sm
+    design: Any = sm.compute_capability, sm.tensor_cores * sm.tensor_fma.get("fp16", 0)
+    if rough := ROUGH_ERROR_BY_DESIGN.get(design):
+        return f"On cards of this design the estimate is typically {rough} off."
+    median, ninetieth = ERROR_BY_DESIGN.get(design, TYPICAL_ERROR)
+    errors = f"typically {median:.0%} off, and one time in ten more than {ninetieth:.0%}."
+    if design in ERROR_BY_DESIGN:
+        return f"On a card of this design the estimate was {errors}"
+    return f"We have no timings from this card's design. On others the estimate was {errors}"
+
+
 def _caveat(card: Card, dtype: str) -> str | None:
     name = format_named(dtype).name
-    reasons = [] if name in ("fp16", "bf16") else [f"this product is in {name}"]
-    if (card.sm.vendor or "NVIDIA").upper() != "NVIDIA":
-        reasons.append("this is not an NVIDIA card")
+    if not card.sm.tensor_cores:
+        reason = "this card has none"
+    elif (card.sm.vendor or "NVIDIA").upper() != "NVIDIA":
+        reason = "this is not an NVIDIA card"
     elif card.why_no_cuda:
-        reasons.append("the spec table does not say that this is one")
-    if card.sm.tensor_fma_fp16_accumulate:
-        reasons.append("a GeForce, with its halved rate, may run much nearer its peak")
-    checked = "it was checked only on 16-bit products on NVIDIA's data-centre cards, and "
-    return checked + " and ".join(reasons) if reasons else None
+        reason = "the spec table does not say that this card is NVIDIA's"
+    elif name not in ("fp16", "bf16"):
+        reason = f"this product is in {name}"
+    else:
+        return None
+    return f"it was checked only in 16 bits, on NVIDIA's tensor cores, and {reason}"

@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from gpumath.arithmetic.cards import MIB, Card, check_card
+from gpumath.checks import check_number
+
+LARGEST_COUNT = 10**30
+
 
 def attainable(peak: float, bandwidth: float, intensity: float) -> float:
     return min(peak, bandwidth * intensity)
@@ -39,6 +44,47 @@ class Kernel:
     @property
     def rate(self) -> float:
         return attainable(self.peak, self.bandwidth, self.intensity)
+
+
+@dataclass(frozen=True)
+class Placed(Kernel):
+    """A kernel on a card's roofline."""
+
+    share: float | None  # of the roof, that its time reached; None if no time was given
+    causes: list[str]  # why that share may be over 1; empty if it is not
+
+
+def roofline(
+    card: Card, flops: float, bytes: float, dtype: str = "fp16", seconds: float | None = None
+) -> Placed:
+    """A kernel's floor and bound, from its FLOP and its bytes to and from DRAM."""
+    check_card(card)
+    check_number("flops", flops, 0, LARGEST_COUNT)
+    check_number("bytes", bytes, high=LARGEST_COUNT)
+    kernel = Kernel(float(flops), float(bytes), card.peak_flops(dtype), card.dram_bandwidth)
+    if seconds is None:
+        return Placed(**vars(kernel), share=None, causes=[])
+    check_number("seconds", seconds, 1e-12)
+    seconds = float(seconds)
+    causes = _too_fast(card, kernel, seconds) if kernel.floor_seconds > seconds else []
+    return Placed(**vars(kernel), share=kernel.floor_seconds / seconds, causes=causes)
+
+
+def _too_fast(card: Card, kernel: Kernel, seconds: float) -> list[str]:
+    causes = ["the timer stopped before the GPU did, for want of a synchronize"]
+    if kernel.memory_seconds > seconds:
+        cache = max(card.l2_mib or 0, card.l3_mib or 0) * MIB
+        if not cache or kernel.bytes <= 2 * cache:
+            causes.append("the data stayed in a cache from the run before")
+        causes.append("the bytes count data that is read again from a cache, or the wrong format")
+    if kernel.compute_seconds > seconds:
+        causes.append(
+            "the FLOP count work that the kernel skips, such as masked or sparse products"
+        )
+        causes.append("the arithmetic is in a faster format, or has an fp16 accumulator")
+        if kernel.compute_seconds < 1.15 * seconds:
+            causes.insert(0, "the card is running above its listed clock, as GeForce boards do")
+    return causes
 
 
 def roof_outline(

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 from gpumath.arithmetic.cards import Card
 from gpumath.errors import GpuMathError
 from gpumath.models.builtin import DEFAULT_MODEL
-from gpumath.models.decode import Serving
+from gpumath.models.decode import Serving, decode_step
 from gpumath.models.sources import read_model
 from gpumath.runner.parameters import FROM_THE_TABLE, KNOWN, USUAL_CONTEXT, Flag, flag_for, option
-from gpumath.specs import find_card
+from gpumath.table.naming import find_card
 
 Result = TypeVar("Result")
 
@@ -52,15 +52,21 @@ class Inputs:
 
     def __init__(self, flags: argparse.Namespace, specs: ModuleType) -> None:
         self.flags = flags
-        self.key, self.card, self.cards = choose_cards(specs, flags.card)
+        self.key, by_key = choose_cards(specs, flags.card)
+        self.keys, self.card, self.cards = [*by_key], by_key[self.key], [*by_key.values()]
         self.given: dict[str, Any] = {"card": self.card, "cards": self.cards, "specs": specs}
         for name, typed in flags.typed.items():
             self.given[name] = flags.wanted[name].read(option(name), typed)
         self.defaults = {name: flag.usual for name, flag in KNOWN.items()}
         if "model" in flags.wanted:
             model: Any = self.given.get("model") or read_model(DEFAULT_MODEL)
-            limit = model.max_positions or USUAL_CONTEXT
+            limit = (model.max_positions or USUAL_CONTEXT) if model.layers else 0
+            decode_step(self.card, model, context=self.given.get("context", 0))  # is it known?
             self.defaults |= {"model": model, "context": min(USUAL_CONTEXT, limit)}
+        if {"flops", "bytes"} <= flags.wanted.keys():
+            typed = {"flops", "bytes", "time"} & self.given.keys()
+            if typed and not {"flops", "bytes"} <= typed:
+                raise GpuMathError("a kernel needs both, as in --flops 2T --bytes 4GB --time 9ms")
         self.card.require(str(self.given.get("dtype", self.defaults["dtype"])))
 
     @property
@@ -102,8 +108,8 @@ class Inputs:
         return function(**self.values_for(function))
 
 
-def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, Card, list[Card]]:
-    """The key of the card studied, that card, and the cards compared, which include it."""
+def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, dict[str, Card]]:
+    """The key of the card studied; and by key, the cards compared, which include it."""
     if not typed and STUDIED not in specs.CARDS:
         raise GpuMathError(
             f"{specs.__file__} has no CARDS[{STUDIED!r}], the default card. "
@@ -118,9 +124,9 @@ def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, Card, list[C
     # A variant made with replace() keeps its parent's name; tell the two apart by their keys.
     names, keys = [card.name for card in cards], {card: key for key, card in specs.CARDS.items()}
     shown = {
-        card: replace(card, name=f"{card.name} ({keys[card]})")
+        keys[card]: replace(card, name=f"{card.name} ({keys[card]})")
         if names.count(card.name) > 1
         else card
         for card in cards
     }
-    return keys[studied], shown[studied], list(shown.values())
+    return keys[studied], shown

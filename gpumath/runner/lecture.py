@@ -5,9 +5,8 @@ import io
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
+from types import ModuleType
 
-from gpumath.arithmetic import datasheet
-from gpumath.arithmetic.cards import Card
 from gpumath.errors import GpuMathError, command_line
 from gpumath.output import blocks
 from gpumath.output.page import Page, emit, writing
@@ -16,10 +15,10 @@ from gpumath.runner.card_list import card_list
 from gpumath.runner.flags import chosen_demos, parse
 from gpumath.runner.inputs import Inputs, parameters_of
 from gpumath.runner.needs import why_not
-from gpumath.runner.notes import quantization_note
 from gpumath.runner.question import Question
 from gpumath.runner.quiz import give_quiz
 from gpumath.runner.vocabulary import one_demo, say
+from gpumath.table.doubts import doubts
 
 Demo = Callable[..., None]
 
@@ -48,19 +47,19 @@ def run(
                 emit(blocks.Heading(title if flags.list else f"Cards in {specs_origin()}", True))
                 for block in _demo_list(demos, measured) if flags.list else card_list(specs.CARDS):
                     emit(block)
-            _warn_of_misses(specs.CARDS.values() if flags.list_cards else [])
+            _warn(specs, specs.CARDS if flags.list_cards else [])
             return
 
         chosen = chosen_demos(flags.demo, len(demos), len(measured), flags.measure)
         inputs = Inputs(flags, specs)
         questions = _questions(demos, quiz, inputs) if flags.quiz else []
-        _warn_of_misses(inputs.cards)
+        _warn(specs, inputs.keys)
 
         with writing(Page(flags.format, flags.figures, inputs.file_prefix, inputs.users_names)):
             emit(blocks.Heading(title, is_title=True), typeset=True)
             say(f"Card: {inputs.card.name}, from {specs_origin()}.")
             if "model" in inputs.given:
-                say(quantization_note(inputs.given["model"]))
+                say(" ".join(inputs.given["model"].notes))
             if questions:
                 give_quiz(questions, on_terminal=flags.format == "terminal")
                 return
@@ -116,7 +115,7 @@ def _demo_list(demos: Sequence[Demo], measured: Sequence[Demo]) -> list[blocks.B
     return [blocks.Table(["--demo", "Question"], [[n, q] for n, q in enumerate(questions, 1)])]
 
 
-def _warn_of_misses(cards: Iterable[Card]) -> None:
-    for card in cards:
-        for warning in datasheet.warnings(card):
-            print(f"warning: {blocks.text_of(warning)}", file=sys.stderr)
+def _warn(specs: ModuleType, keys: Iterable[str]) -> None:
+    for key in keys:
+        for doubt in doubts(specs, key):
+            print(f"warning: {blocks.text_of(doubt)}", file=sys.stderr)

@@ -1,14 +1,17 @@
 """What a demo's parameter can be, and how the flag that fills it is read."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpumath.arithmetic.formats import format_named
-from gpumath.checks import LARGEST_SIZE, check_number
+from gpumath.checks import LARGEST_SIZE, check_count, check_number
 from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
 from gpumath.models.sources import read_model
-from gpumath.runner.typed import read_count, read_number, read_shape, read_sum
+from gpumath.names import squash
+from gpumath.output.dimensions import BINARY, DECIMAL, SMALL
+from gpumath.runner.typed import read_count, read_measure, read_number, read_shape, read_sum, tidy
 
 USUAL_CONTEXT = 4096
 FROM_THE_TABLE = ("card", "cards", "specs")
@@ -22,10 +25,43 @@ class Flag(NamedTuple):
     help: str = ""
 
 
+SCALED_BITS = {"mxfp4": 4.25, "nvfp4": 4.5, "nf4": 4.5}  # with their scales
+COUNTS = {**DECIMAL, "B": 1e9, "P": 1e15, "E": 1e18}
+FLOP = {f"{prefix}{end}": size for prefix, size in COUNTS.items() for end in ("", "FLOP", "FLOPs")}
+BYTES = {f"{prefix}{end}": size for prefix, size in (DECIMAL | BINARY).items() for end in ("", "B")}
+SECONDS = {f"{prefix}s": size for prefix, size in {**SMALL, "u": 1e-6}.items()} | {"": 1, "sec": 1}
+
+
 def _read_bits(what: str, text: str) -> float:
-    bits = read_number(what, text)
+    """A number, or a format that has that many."""
+    if not re.match(r"\s*[a-z]+\.?[a-z]*\d|half|float", text, re.IGNORECASE):
+        bits = read_measure(
+            what,
+            re.sub(r"-(?=bit)", "", text),
+            dict.fromkeys(["", "bit", "bits"], 1),
+            "4, 4.5 or int4",
+        )
+    else:
+        bits = float(SCALED_BITS.get(squash(text)) or format_named(text).storage_bits)
     check_number(what, bits, 1, 64)
     return int(bits) if bits.is_integer() else bits
+
+
+def _read_tokens(what: str, text: str) -> int:
+    """32k is 32,768, as model cards mean it."""
+    if not (found := re.fullmatch(r"(.*\d)\s*([km])", tidy(text), re.IGNORECASE)):
+        return read_count(what, text, low=0)
+    tokens = read_number(what, found[1]) * (2**10 if found[2] in "kK" else 2**20)
+    check_count(what, tokens, low=0)
+    return int(tokens)
+
+
+def _measure_in(units: dict[str, float], example: str, low: float) -> Callable[[str, str], float]:
+    def read(what: str, text: str) -> float:
+        check_number(what, value := read_measure(what, text, units, example), low, 10**30)
+        return value
+
+    return read
 
 
 def _count_from(low: int, high: int = LARGEST_SIZE) -> Callable[[str, str], int]:
@@ -35,16 +71,21 @@ def _count_from(low: int, high: int = LARGEST_SIZE) -> Callable[[str, str], int]
 # The course's own words, which mean the same in every lecture and need no default.
 KNOWN = {
     "model": Flag("NAME", lambda _, text: read_model(text), DEFAULT_MODEL,
-                  f"a config.json, its folder, a hub id, or one of {', '.join(BUILT_IN)}"),
-    "weight_bits": Flag("BITS", _read_bits, 16, "bits per weight; 4.5 is allowed"),
+                  f"a config.json, its folder, a hub id, a size such as 32B, or one of "
+                  f"{', '.join(BUILT_IN)}"),
+    "weight_bits": Flag("BITS", _read_bits, 16, "bits for every weight, such as 4.5 or int4"),
     "kv_bits": Flag("BITS", _read_bits, 16, "bits per element of the KV cache"),
     "batch": Flag("N", read_count, 1, "sequences decoded together"),
-    "context": Flag("N", _count_from(0), USUAL_CONTEXT,
-                    "tokens in each sequence; by default no more than the model's limit"),
+    "context": Flag("N", _read_tokens, USUAL_CONTEXT,
+                    "tokens in each sequence, such as 32k; by default within the model's limit"),
     "dtype": Flag("FORMAT", lambda _, text: format_named(text).name, "fp16",
                   "the format of the arithmetic"),
     "gemm": Flag("MxNxK", read_shape, (4096, 4096, 4096), "a matrix product, M x K by K x N"),
     "value": Flag("X", read_sum, 0.1, "a number to store in each format"),
+    "flops": Flag("FLOP", _measure_in(FLOP, "2e12 or 2T", 0), None, "your own kernel's work"),
+    "bytes": Flag("BYTES", _measure_in(BYTES | {"bytes": 1}, "4GB or 512MiB", 1), None,
+                  "what it moves to and from DRAM"),
+    "time": Flag("TIME", _measure_in(SECONDS, "3ms or 40us", 1e-12), None, "how long it took"),
 }  # fmt: skip
 
 

@@ -75,6 +75,19 @@ def read_sum(what: str, text: str) -> float:
     return result
 
 
+def read_measure(what: str, text: str, units: dict[str, float], example: str) -> float:
+    """A number or a sum, and then perhaps one of these units, in either case."""
+    found = re.fullmatch(r"(.*?)\s*([^\W\d_]*)", tidy(text), re.DOTALL)
+    scale = (
+        {unit.casefold(): size for unit, size in units.items()}.get(found[2].casefold())
+        if found
+        else None
+    )
+    if not found or scale is None or not found[1]:
+        raise GpuMathError(f"{what} takes a value such as {example}; got {text!r}")
+    return read_sum(what, found[1]) * scale
+
+
 def read_shape(what: str, text: str) -> tuple[int, int, int]:
     sizes = re.split("[xX*\N{MULTIPLICATION SIGN}]", tidy(text))
     if len(sizes) != 3:
