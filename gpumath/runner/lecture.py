@@ -1,5 +1,7 @@
 """Giving a lecture: from its demos and the command line to a page."""
 
+import atexit
+import gc
 import inspect
 import io
 import sys
@@ -21,6 +23,8 @@ from gpumath.runner.vocabulary import one_demo, say
 from gpumath.table.doubts import doubts
 
 Demo = Callable[..., None]
+
+atexit.register(gc.freeze)  # or Python spends a tenth of the run tidying up as it leaves
 
 
 def run(

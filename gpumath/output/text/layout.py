@@ -1,6 +1,7 @@
 """What rich cannot do: keep a number whole, and on the same line as its unit."""
 
 import re
+from functools import lru_cache
 
 from rich.cells import cell_len
 
@@ -15,8 +16,12 @@ _SHAPE = re.compile(r"(?<![\w.,])(?:[\d,]{1,5}|[A-Z]) [x×] (?:[\d,]{1,5}|[A-Z])
 
 
 def glued(cell: object) -> str:
-    text = text_of(cell)
-    if is_number(cell):
+    return _glued(text_of(cell), is_number(cell))
+
+
+@lru_cache(1024)
+def _glued(text: str, whole: bool) -> str:
+    if whole:
         return text.replace(" ", GLUE)
     for together in (_SHAPE, _BEFORE_A_UNIT):
         text = together.sub(lambda found: found[0].replace(" ", GLUE), text)

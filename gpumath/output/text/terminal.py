@@ -28,7 +28,14 @@ DASHED_HEAD = borders.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 _PAGE = Console(
-    file=io.StringIO(), width=WIDTH, height=25, legacy_windows=False, force_jupyter=False
+    file=io.StringIO(),
+    width=WIDTH,
+    height=25,
+    legacy_windows=False,
+    force_jupyter=False,
+    emoji=False,
+    markup=False,
+    highlight=False,
 )
 
 
