@@ -4,6 +4,7 @@ from gpumath.arithmetic.cards import SM, Adder, Card
 from gpumath.arithmetic.datasheet import check_datasheet
 from gpumath.arithmetic.formats import FORMATS
 from gpumath.arithmetic.gemm import gemm_time
+from gpumath.arithmetic.occupancy import occupancy
 from gpumath.arithmetic.roofline import roofline
 from gpumath.arithmetic.rounding import round_to
 from gpumath.errors import GpuMathError
@@ -27,6 +28,7 @@ __all__ = [
     "gemm_time",
     "lane_maps",
     "load_specs",
+    "occupancy",
     "prefill",
     "read_model",
     "roofline",

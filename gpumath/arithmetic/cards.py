@@ -64,9 +64,15 @@ class SM:
     mma_k: Mapping[str, int] = field(default_factory=dict, hash=False)  # k of mma.sync m16n8
     adders: Mapping[str, Adder] = field(default_factory=dict, hash=False)
     back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
+    # These five follow from compute_capability, unless they are given. See occupancy.py.
+    max_warps: int | None = None
+    max_blocks: int | None = None
+    reserved_shared_bytes: int | None = None
+    shared_unit_bytes: int | None = None
+    request_cycles: int | None = None
 
     def __post_init__(self) -> None:
-        _check_fields(self, from_zero=["fp64_lanes", "tensor_cores"])
+        _check_fields(self, from_zero=["fp64_lanes", "tensor_cores", "reserved_shared_bytes"])
         if self.compute_capability and not re.fullmatch(r"\d+\.\d+", self.compute_capability):
             raise GpuMathError('compute_capability is written like "8.6"', "compute_capability")
         if self.tensor_cores == 0 and self.tensor_fma:

@@ -1,0 +1,104 @@
+"""How many blocks fit on one SM: the least of four limits."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpumath.arithmetic.cards import KIB, Card, check_card
+from gpumath.checks import check_count
+from gpumath.errors import GpuMathError
+
+MOST_THREADS, MOST_REGISTERS = 1024, 255  # in a block; for a thread
+REGISTER_BYTES, REGISTER_UNIT = 4, 8
+
+
+class Limits(NamedTuple):
+    """Each is an optional field of an SM design as well."""
+
+    max_warps: int
+    max_blocks: int
+    reserved_shared_bytes: int  # that CUDA keeps for itself in each block
+    shared_unit_bytes: int
+
+
+# By compute capability. From NVIDIA's CCCL, cuda_occupancy.h and programming guide.
+LIMITS = {
+    "6.0": Limits(64, 32, 0, 256), "6.1": Limits(64, 32, 0, 256), "7.0": Limits(64, 32, 0, 256),
+    "7.5": Limits(32, 16, 0, 256), "8.0": Limits(64, 32, 1024, 128),
+    "8.6": Limits(48, 16, 1024, 128), "8.9": Limits(48, 24, 1024, 128),
+    "9.0": Limits(64, 32, 1024, 128), "10.0": Limits(64, 32, 1024, 128),
+    "12.0": Limits(48, 24, 1024, 128),
+}  # fmt: skip
+SLOW_REQUESTS = ("8.6", "8.9")  # two cycles at least: measured on the first, assumed for the second
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    limits: dict[str, int]  # the blocks that each resource has room for
+    warps_per_block: int
+    max_warps: int
+    registers_per_thread: int  # these two as they are handed out
+    shared_bytes_per_block: int
+
+    @property
+    def blocks(self) -> int:
+        return min(self.limits.values())
+
+    @property
+    def warps(self) -> int:
+        return self.blocks * self.warps_per_block
+
+    @property
+    def share(self) -> float:
+        return self.warps / self.max_warps
+
+    @property
+    def limited_by(self) -> list[str]:
+        return [name for name, blocks in self.limits.items() if blocks == self.blocks]
+
+
+def occupancy(card: Card, threads: int, registers: int, shared_bytes: int = 0) -> Occupancy:
+    """For blocks of so many threads, each with so many registers. 0 blocks cannot launch."""
+    check_card(card)
+    check_count("threads", threads)
+    check_count("registers", registers, 0, MOST_REGISTERS)
+    check_count("shared_bytes", shared_bytes, 0)
+    sm, most = card.sm, limits_of(card)
+    if sm.registers_kib is None:
+        raise GpuMathError(f"occupancy needs registers_kib, which the {card.name}'s sm lacks")
+
+    warps = math.ceil(threads / sm.warp)
+    each = _round_up(registers, REGISTER_UNIT)
+    shared = _round_up(shared_bytes + most.reserved_shared_bytes, most.shared_unit_bytes)
+    limits = {"warps": most.max_warps // warps if threads <= MOST_THREADS else 0}
+    if each:  # each scheduler has its own part of the registers, and a warp lives in one part
+        parts = sm.schedulers or 4
+        in_a_part = int(sm.registers_kib * KIB / parts) // (each * REGISTER_BYTES * sm.warp)
+        limits["registers"] = in_a_part * parts // warps
+    if shared:
+        limits["shared memory"] = int(sm.shared_kib * KIB) // shared
+    return Occupancy(limits | {"block slots": most.max_blocks}, warps, most.max_warps, each, shared)
+
+
+def _round_up(size: int, unit: int) -> int:
+    return math.ceil(size / unit) * unit
+
+
+def limits_of(card: Card) -> Limits:
+    """The SM design's own fields, or else those of its compute capability."""
+    if card.why_no_cuda:
+        raise GpuMathError(f"occupancy is worked out by CUDA's rules, and {card.why_no_cuda}")
+    usual = LIMITS.get(card.sm.compute_capability or "")
+    own = {name: getattr(card.sm, name) for name in Limits._fields}
+    missing = [name for name, value in own.items() if value is None]
+    if missing and not usual:
+        raise GpuMathError(
+            f"the limits of compute capability {card.sm.compute_capability} are not known here; "
+            f"give the {card.name}'s sm {', '.join(missing)}"
+        )
+    return Limits(**own | {name: getattr(usual, name) for name in missing})
+
+
+def request_cycles(card: Card) -> int:
+    """The fewest clocks that L1 spends on a request."""
+    return card.sm.request_cycles or (2 if card.sm.compute_capability in SLOW_REQUESTS else 1)
