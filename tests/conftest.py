@@ -1,12 +1,17 @@
+import csv
+import linecache
+import math
 import os
+import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from gpumath import load_specs
+from gpumath import cuda, load_specs
 
 ROOT = Path(__file__).resolve().parents[1]
 os.environ.pop("NO_COLOR", None)  # the tests set it where they want it
@@ -124,3 +129,17 @@ def release_1(tmp_path):
             absent(f"commit {RELEASE_1}")
         (tmp_path / name).write_bytes(old.stdout)
     return tmp_path
+
+
+def rows_of(relative):
+    with shared(relative).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def function_from(source, **names):
+    """The last function that this text defines, with its source where a notebook would keep it."""
+    file = f"<cell {len(linecache.cache)}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(True), file)
+    names = {"cuda": cuda, "np": np, "math": math, **names}
+    exec(compile(source, file, "exec"), names)
+    return names[re.findall(r"(?m)^def (\w+)", source)[-1]]

@@ -1,6 +1,7 @@
 """Imports run one way. Those inside functions count too."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 from conftest import ROOT
@@ -11,11 +12,13 @@ LAYERS = [
     "errors",
     "checks names",
     "arithmetic output",
-    "models tensorcore published specs",
+    "models tensorcore simulator published specs",
     "wmma places",
     "table",
-    "runner copies",
-    "measure",
+    "runner copies labs",
+    "measure reports",
+    "cuda lab",
+    "profile",
     "launcher teaching __init__",
     "__main__",
 ]
@@ -55,9 +58,9 @@ def test_each_part_imports_only_from_lower_layers():
 
 
 def test_computing_and_drawing_know_nothing_of_each_other():
-    computing = {"arithmetic", "models", "tensorcore", "wmma"}
+    computing = {"arithmetic", "models", "tensorcore", "wmma", "simulator"}
     for module, used in GRAPH.items():
         parts = {each.split(".")[1] for each in used}
         if module.split(".")[1] in computing:
             assert not parts & {"output", "stream"}, module
-            assert "print(" not in MODULES[module].read_text("utf-8"), module
+            assert not re.search(r"\bprint\(", MODULES[module].read_text("utf-8")), module

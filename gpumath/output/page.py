@@ -1,7 +1,7 @@
 """Where blocks go: straight to the terminal, or into a document that is written at the end."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -46,6 +46,21 @@ def emit(block: Block, typeset: bool = False) -> None:
         terminal.show(block)
     else:
         page.blocks.append(block)
+
+
+def current_format() -> str:
+    return _pages[-1].format
+
+
+def gathered(saying: Callable[[], object]) -> list[Block]:
+    with writing(page := Page("unseen")):
+        saying()
+    return page.blocks
+
+
+def as_text(saying: Callable[[], object]) -> str:
+    """What it says, as a pipe would get it."""
+    return "".join(terminal.in_plain_text(in_ascii(block)) for block in gathered(saying)).rstrip()
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from gpumath.runner.typed import read_count, tidy
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise GpuMathError(f"{message}. --help lists this lecture's flags.")
+        raise GpuMathError(f"{message}. --help lists the flags.")
 
 
 def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argparse.Namespace:
@@ -45,12 +45,16 @@ def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argpa
     flags = parser.parse_args(_attach_negatives(arguments))
     typed = {name: getattr(flags, f"demo {name}") for name in wanted}
     flags.wanted, flags.typed = wanted, {k: text for k, text in typed.items() if text is not None}
-    flags.format = {"md": "markdown"}.get(flags.format.lower(), flags.format.lower())
-    if flags.format not in FORMATS:
-        raise unknown("output format", flags.format, FORMATS)
+    flags.format = page_format(flags.format)
     if flags.quiz and (flags.demo or flags.measure):
         raise GpuMathError("--quiz takes the place of the lecture; leave out --demo and --measure")
     return flags
+
+
+def page_format(typed: str) -> str:
+    if (name := {"md": "markdown"}.get(typed.lower(), typed.lower())) not in FORMATS:
+        raise unknown("output format", name, FORMATS)
+    return name
 
 
 def _folder(typed: str) -> Path:

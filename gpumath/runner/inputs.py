@@ -15,6 +15,7 @@ from gpumath.errors import GpuMathError
 from gpumath.models.builtin import DEFAULT_MODEL
 from gpumath.models.decode import Serving, decode_step
 from gpumath.models.sources import read_model
+from gpumath.places import load_specs
 from gpumath.runner.parameters import FROM_THE_TABLE, KNOWN, USUAL_CONTEXT, Flag, flag_for, option
 from gpumath.table.naming import find_card
 
@@ -106,6 +107,10 @@ class Inputs:
 
     def call(self, function: Callable[..., Result]) -> Result:
         return function(**self.values_for(function))
+
+
+def card_named(card: Card | str) -> Card:
+    return card if isinstance(card, Card) else find_card(load_specs(), str(card))
 
 
 def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, dict[str, Card]]:

@@ -72,7 +72,7 @@ def run(
             for number in chosen:
                 _give_demo(number, [*demos, *measured][number - 1], inputs)
             if flags.measure and not measured:
-                say("This lecture has nothing to measure; lectures 2, 3 and 4 do.")
+                say("This lecture has nothing to measure; lectures 2 to 5 do.")
             if remember and not flags.demo:
                 emit(blocks.Heading("What to remember"))
                 emit(blocks.Bullets("", list(remember)), typeset=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpumath.arithmetic.formats import format_named
+from gpumath.arithmetic.occupancy import MOST_REGISTERS, MOST_THREADS
 from gpumath.checks import LARGEST_SIZE, check_count, check_number
 from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
 from gpumath.models.sources import read_model
@@ -56,6 +57,15 @@ def _read_tokens(what: str, text: str) -> int:
     return int(tokens)
 
 
+def _read_capacity(what: str, text: str) -> int:
+    """Binary whichever way it is written, as CUDA means it."""
+    units = {
+        f"{p}{end}": 2.0**n for p, n in [("", 0), ("K", 10), ("M", 20)] for end in ("", "B", "iB")
+    }
+    check_count(what, size := read_measure(what, text, units | {"bytes": 1}, "4096 or 48KB"), low=0)
+    return int(size)
+
+
 def _measure_in(units: dict[str, float], example: str, low: float) -> Callable[[str, str], float]:
     def read(what: str, text: str) -> float:
         check_number(what, value := read_measure(what, text, units, example), low, 10**30)
@@ -86,6 +96,10 @@ KNOWN = {
     "bytes": Flag("BYTES", _measure_in(BYTES | {"bytes": 1}, "4GB or 512MiB", 1), None,
                   "what it moves to and from DRAM"),
     "time": Flag("TIME", _measure_in(SECONDS, "3ms or 40us", 1e-12), None, "how long it took"),
+    "threads": Flag("N", _count_from(1, MOST_THREADS), 256, "threads in a block"),
+    "registers": Flag("N", _count_from(1, MOST_REGISTERS), 128, "registers for each thread"),
+    "shared": Flag("BYTES", _read_capacity, 0, "a block's shared memory; 48KB is 48 KiB"),
+    "stride": Flag("N", _count_from(1, 2**16), 4, "floats from one thread's element to the next's"),
 }  # fmt: skip
 
 

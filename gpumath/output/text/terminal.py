@@ -52,11 +52,15 @@ def shows_unicode(screen: Console | None = None) -> bool:
 def show(block: Block) -> None:
     prepare_stdout()
     screen = _screen()
-    segments = _laid_out(Group(*_parts(block, shows_unicode(screen)), ""))
     if screen.is_terminal:
+        segments = _laid_out(Group(*_parts(block, shows_unicode(screen)), ""))
         screen.print(Segments(Segment.simplify(segments)), crop=False)
     else:
-        write("".join(segment.text for segment in segments))
+        write(in_plain_text(block))
+
+
+def in_plain_text(block: Block) -> str:
+    return "".join(segment.text for segment in _laid_out(Group(*_parts(block, False), "")))
 
 
 def in_characters(drawing: Drawing) -> str:

@@ -1,0 +1,1 @@
+"""Launching a kernel on the simulator, and telling the user what it saw."""

@@ -1,0 +1,1 @@
+"""Runs a CUDA kernel with NumPy, many threads at once. Read walk.py first, then requests.py."""

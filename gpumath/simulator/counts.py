@@ -1,0 +1,118 @@
+"""What a launch did, line by line, and the floors that this sets on a card."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+
+from gpumath.arithmetic.cards import FLOP_PER_FMA, Card, check_card
+from gpumath.arithmetic.occupancy import request_cycles
+from gpumath.errors import GpuMathError
+from gpumath.simulator.lanes import WARP, lanes_per_block
+from gpumath.simulator.requests import LINE
+from gpumath.simulator.source import Line
+
+LINES_PER_CYCLE = 4  # that L1 can look up
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str  # "race", "uninitialised" or "barrier"
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(kw_only=True, repr=False)
+class Counts:
+    """Loads and stores together, as they are written. Atomics are counted apart."""
+
+    global_requests: int = 0
+    global_sectors: int = 0
+    fewest_sectors: int = 0  # had each request's bytes lain side by side
+    shared_requests: int = 0
+    shared_wavefronts: int = 0
+    bank_conflicts: int = 0
+    atomic_requests: int = 0
+    atomic_collisions: int = 0  # lanes that waited for another of their warp
+    warp_steps: int = 0  # statements run, by a warp
+    active_lanes: int = 0  # the same, by a thread
+    operations: Counter[tuple[str, str]] = field(default_factory=Counter)  # by format and kind
+    # Requests, by their wavefronts and cache lines; and with neighbouring shared loads joined.
+    as_written: Counter[tuple[int, int]] = field(default_factory=Counter)
+    merged: Counter[tuple[int, int]] = field(default_factory=Counter)
+
+    def __repr__(self) -> str:
+        shown = ["global_requests", "global_sectors", "shared_requests", "shared_wavefronts"]
+        return f"Counts({', '.join(f'{name}={getattr(self, name)}' for name in shown)})"
+
+    @property
+    def active_share(self) -> float:
+        return self.active_lanes / (WARP * self.warp_steps or 1)
+
+    @property
+    def merged_wavefronts(self) -> int:
+        return sum(turns * n for (turns, lines), n in self.merged.items() if not lines)
+
+    def fmas(self, fmt: str = "fp32") -> int:
+        """The fewest that could do the arithmetic, each being one multiply and one add."""
+        return max(self.operations[fmt, "multiply"], self.operations[fmt, "add"])
+
+    def l1_cycles(self, card: Card, merged: bool = True) -> float:
+        """L1 and shared memory are one unit, which serves one request at a time."""
+        per_wavefront, least = LINE / (card.sm.shared_bytes_per_clock or LINE), request_cycles(card)
+        return sum(
+            n * max(turns * per_wavefront, lines / LINES_PER_CYCLE, least)
+            for (turns, lines), n in (self.merged if merged else self.as_written).items()
+        )
+
+
+def total(parts: Iterable[Counts]) -> Counts:
+    whole = Counts()
+    for part in parts:
+        for name in (each.name for each in fields(Counts)):
+            setattr(whole, name, getattr(whole, name) + getattr(part, name))
+    return whole
+
+
+@dataclass(kw_only=True, repr=False)
+class Profile(Counts):
+    """A whole launch."""
+
+    name: str
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    shared_bytes: int  # a block's, static and dynamic
+    dram_bytes: int  # the different sectors read, and those written
+    source: list[Line]  # the kernel's, and then its device functions'
+    by_line: dict[Line, Counts]
+    problems: list[Problem]
+    fp64_lines: list[int]  # where fp32 data was widened to fp64, though no array holds any
+    printed: list[str]
+
+    @property
+    def warps(self) -> int:
+        return math.prod(self.grid) * lanes_per_block(self.block) // WARP
+
+    @property
+    def lines(self) -> dict[int, Counts]:
+        """By line number. Lines of two files that have one number are added up."""
+        numbers = sorted({line.number for line in self.by_line})
+        return {n: total(c for at, c in self.by_line.items() if at.number == n) for n in numbers}
+
+    def floors(self, card: Card) -> dict[str, float]:
+        """The seconds that each resource needs at least, with all the card's SMs sharing it."""
+        check_card(card)
+        if card.why_no_cuda:
+            raise GpuMathError(f"floors are for a card that runs CUDA, and {card.why_no_cuda}")
+        formats = [fmt for fmt in ("fp32", "fp64") if self.fmas(fmt)]
+        for fmt in formats:
+            card.require(fmt)
+        arithmetic = [FLOP_PER_FMA * self.fmas(fmt) / card.vector_flops(fmt) for fmt in formats]
+        return {
+            "arithmetic": max(arithmetic, default=0.0),
+            "DRAM": self.dram_bytes / card.dram_bandwidth,
+            "L1 and shared": self.l1_cycles(card) / (card.sms * card.clock),
+        }

@@ -1,0 +1,220 @@
+"""Working out an expression, for all the active lanes at once."""
+
+import ast
+import builtins
+import inspect
+from collections.abc import Callable
+from functools import cache, reduce
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gpumath.errors import GpuMathError
+from gpumath.simulator.intrinsics import FUNCTIONS, VARIABLES
+from gpumath.simulator.numbers import (
+    COMPARISONS,
+    NUMBERS,
+    binary,
+    cast,
+    describe,
+    integer,
+    literal,
+    truth,
+    unary,
+)  # fmt: skip
+from gpumath.simulator.outside import Function, Intrinsic, adopt
+from gpumath.simulator.paths import Mixed, PartlySet, merge
+from gpumath.simulator.run import Run
+from gpumath.simulator.views import Subscript, View, constant
+
+KNOWN = {*FUNCTIONS, *VARIABLES}
+KNOWN |= {name.rpartition(".")[0] for name in KNOWN}
+signature_of = cache(inspect.signature)
+
+
+class Expressions:
+    """One call of one function. Each method is named after the syntax that it works out."""
+
+    def __init__(self, run: Run, function: Function, names: dict[str, Any]) -> None:
+        self.run, self.function, self.names = run, function, names
+
+    def walk_into(self, function: Function, arguments: list[Any], named: dict[str, Any]) -> Any:
+        raise NotImplementedError  # a device function has statements, which are walk.py's job
+
+    def value(self, node: ast.expr | None) -> Any:
+        return None if node is None else getattr(self, type(node).__name__)(node)
+
+    def Constant(self, node: ast.Constant) -> Any:
+        if node.value is ...:
+            raise GpuMathError("`...` is a gap to be filled in, and cannot be run")
+        return literal(node.value) if isinstance(node.value, int | float | complex) else node.value
+
+    def Tuple(self, node: ast.Tuple) -> Any:
+        return tuple(map(self.value, node.elts))
+
+    def Slice(self, node: ast.Slice) -> Any:
+        return slice(self.value(node.lower), self.value(node.upper), self.value(node.step))
+
+    def NamedExpr(self, node: ast.NamedExpr) -> Any:
+        self.names[node.target.id] = value = self.value(node.value)
+        return value
+
+    def Name(self, node: ast.Name) -> Any:
+        name, python = node.id, self.function.python
+        if name not in self.names:
+            if name not in python.__code__.co_varnames:
+                return self._from_outside(name)
+            self.names[name] = PartlySet(np.int64(0), np.zeros(self.run.batch.size, bool))
+        if type(value := self.names[name]) is PartlySet:
+            if not (is_set := self.run.mask.pick(value.is_set)).all():
+                who = self.run.batch.name(self.run.mask.lanes[is_set.argmin()])
+                self.run.report("uninitialised", f"{who} uses {name}, which it has never set.")
+            value = value.value
+        return unmixed(value)
+
+    def _from_outside(self, name: str) -> Any:
+        python, constants = self.function.python, self.run.constants
+        if (python, name) not in constants:
+            cells = dict(zip(python.__code__.co_freevars, python.__closure__ or (), strict=True))
+            try:
+                outer = vars(builtins) | python.__globals__
+                thing = cells[name].cell_contents if name in cells else outer[name]
+            except (KeyError, ValueError):
+                raise GpuMathError(f"{name} is not defined") from None
+            constants[python, name] = adopt(thing, name)
+        return constants[python, name]
+
+    def Attribute(self, node: ast.Attribute) -> Any:
+        owner, name = self.value(node.value), node.attr
+        if isinstance(owner, View):
+            return owner.attribute(name)
+        if isinstance(owner, Intrinsic):
+            if (path := f"{owner.described}.{name}") in VARIABLES:
+                return VARIABLES[path](self.run)
+            if path in KNOWN:
+                return Intrinsic(path)
+            if name in np.sctypeDict:  # newer Numba has cuda.float32
+                return np.dtype(name)
+        elif isinstance(owner, np.dtype) and name == "type":
+            return owner
+        elif (isinstance(owner, NUMBERS) and name in ("real", "imag")) or name in getattr(
+            owner, "_fields", ()
+        ):
+            return getattr(owner, name)
+        elif isinstance(owner, ModuleType | type) and hasattr(owner, name):
+            if (owner, name) not in self.run.constants:
+                self.run.constants[owner, name] = adopt(getattr(owner, name), name)
+            return self.run.constants[owner, name]
+        raise GpuMathError(f"{ast.unparse(node)} is not supported in a kernel")
+
+    def Subscript(self, node: ast.Subscript) -> Any:
+        owner, index = self.value(node.value), self.value(node.slice)
+        if isinstance(owner, View):
+            return Subscript(self.run, owner, index, node.value).load()
+        if not isinstance(owner, tuple):
+            raise GpuMathError(
+                f"{ast.unparse(node.value)} is {describe(owner)}, and takes no index"
+            )
+        if isinstance(index, slice):
+            ends = [index.start, index.stop, index.step]
+            return owner[
+                slice(*[x if x is None else constant(self.run, x, "a slice") for x in ends])
+            ]
+        index = integer(index, "an index")
+        if np.any((index < -len(owner)) | (index >= len(owner)), where=self._where(index)):
+            raise GpuMathError(
+                f"the index is out of bounds: {ast.unparse(node.value)} has {len(owner)}"
+            )
+        if isinstance(index, int):
+            return unmixed(owner[index])
+        chosen = owner[0]
+        for i, each in enumerate(owner):
+            chosen = merge(index % len(owner) == i, each, chosen)
+        return unmixed(chosen)
+
+    def _where(self, value: Any) -> Any:
+        return self.run.mask.on if isinstance(value, np.ndarray) else True
+
+    def UnaryOp(self, node: ast.UnaryOp) -> Any:
+        return unary(type(node.op), self.value(node.operand))
+
+    def BinOp(self, node: ast.BinOp) -> Any:
+        return self.operate(type(node.op), self.value(node.left), self.value(node.right))
+
+    def operate(self, operator: type, left: Any, right: Any) -> Any:
+        if operator is ast.Add and isinstance(left, tuple) and isinstance(right, tuple):
+            return left + right
+        kind = "add" if operator in (ast.Add, ast.Sub) else "multiply"
+        return self.run.computed(kind, binary(operator, left, right), left, right)
+
+    def either(self, test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
+        """Each side runs only in its own lanes, so a load that is guarded is never made."""
+        run, whole = self.run, self.run.mask
+        first, second = whole.split(truth(test))
+        if not (first and second):
+            return yes() if first else no()
+        run.mask = first
+        a = yes()
+        run.mask = second
+        b = no()
+        run.mask = whole
+        return unmixed(merge(first.on, a, b))
+
+    def IfExp(self, node: ast.IfExp) -> Any:
+        value = self.value
+        return self.either(value(node.test), lambda: value(node.body), lambda: value(node.orelse))
+
+    def BoolOp(self, node: ast.BoolOp, start: int = 0) -> Any:
+        left = self.value(node.values[start])
+        if start == len(node.values) - 1:
+            return left
+        sides = [lambda: self.BoolOp(node, start + 1), lambda: left]
+        return self.either(left, *(sides if isinstance(node.op, ast.And) else sides[::-1]))
+
+    def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
+        left, right = left if start else self.value(node.left), self.value(node.comparators[start])
+        holds = _compare(type(node.ops[start]), left, right)
+        if start == len(node.ops) - 1:
+            return holds
+        return self.either(holds, lambda: self.Compare(node, start + 1, right), lambda: holds)
+
+    def Call(self, node: ast.Call) -> Any:
+        callee, arguments = self.value(node.func), [*map(self.value, node.args)]
+        named = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+        if isinstance(callee, Function):
+            return self.walk_into(callee, arguments, named)
+        if isinstance(callee, np.dtype) and len(arguments) == 1:
+            return cast(arguments[0], callee)
+        if not (isinstance(callee, Intrinsic) and callee.described in FUNCTIONS):
+            raise GpuMathError(f"{ast.unparse(node.func)}() is not supported in a kernel")
+        function, self.run.call = FUNCTIONS[callee.described], node
+        try:
+            signature_of(function).bind(self.run, *arguments, **named)
+        except TypeError as mismatch:
+            raise GpuMathError(f"{ast.unparse(node.func)}(): {mismatch}") from None
+        return function(self.run, *arguments, **named)
+
+
+def unmixed(value: Any) -> Any:
+    if type(value) is Mixed:
+        raise GpuMathError(
+            "threads hold different arrays, or different kinds of thing, in one value here. That "
+            "is not supported: use each inside its own branch"
+        )
+    return value
+
+
+def _compare(operator: type, left: Any, right: Any) -> Any:
+    if operator in (ast.Is, ast.IsNot) and (left is None or right is None):
+        return np.bool_((left is right) == (operator is ast.Is))
+    if operator in (ast.In, ast.NotIn) and isinstance(right, tuple):
+        found = reduce(np.logical_or, [_compare(ast.Eq, left, x) for x in right], np.False_)
+        return found if operator is ast.In else ~found
+    if operator in (ast.Eq, ast.NotEq) and isinstance(left, tuple) and isinstance(right, tuple):
+        pairs = [_compare(ast.Eq, x, y) for x, y in zip(left, right, strict=False)]
+        equal = reduce(np.logical_and, pairs, np.bool_(len(left) == len(right)))
+        return equal if operator is ast.Eq else ~equal
+    if operator not in COMPARISONS:
+        raise GpuMathError("`is` is supported only with None, and `in` only with a tuple")
+    return binary(operator, left, right)

@@ -1,0 +1,138 @@
+"""The names under `cuda.` that a kernel may use."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpumath.errors import GpuMathError
+from gpumath.simulator.atomics import ATOMICS
+from gpumath.simulator.lanes import WARP
+from gpumath.simulator.library import LIBRARY
+from gpumath.simulator.memory import Local, Shared
+from gpumath.simulator.numbers import FLOAT64, cast, common, integer, select, truth
+from gpumath.simulator.outside import as_type
+from gpumath.simulator.run import Run
+from gpumath.simulator.together import TOGETHER
+from gpumath.simulator.views import View, constant
+
+KIB = 2**10
+MOST_STATIC, MOST_SHARED = 48 * KIB, 227 * KIB  # for a block, on any GPU so far
+MOST_LOCAL = 16 * KIB  # the simulator's own limit
+
+
+def _position(of: str, axis: int, run: Run) -> Any:
+    if of.endswith("Idx"):
+        return run.batch.index(of, axis)
+    return np.int32((run.batch.block if of == "blockDim" else run.batch.grid)[axis])
+
+
+def _by_axis(run: Run, ndim: Any, along: Callable[[int], Any]) -> Any:
+    if (axes := constant(run, ndim, "the number of dimensions")) not in (1, 2, 3):
+        raise GpuMathError(f"a grid has 1, 2 or 3 dimensions, not {axes}")
+    return along(0) if axes == 1 else tuple(map(along, range(axes)))
+
+
+def _grid(run: Run, ndim: Any) -> Any:
+    index, block = run.batch.index, run.batch.block
+    return _by_axis(
+        run,
+        ndim,
+        lambda i: index("blockIdx", i).astype(np.int64) * block[i] + index("threadIdx", i),
+    )
+
+
+def _gridsize(run: Run, ndim: Any) -> Any:
+    return _by_axis(run, ndim, lambda i: np.int64(run.batch.grid[i] * run.batch.block[i]))
+
+
+def _shape(run: Run, shape: Any) -> tuple[int, ...]:
+    parts = shape if isinstance(shape, tuple) else (shape,)
+    sizes = tuple(constant(run, each, "an array's shape") for each in parts)
+    if min(sizes, default=-1) < 0:
+        raise GpuMathError(f"an array cannot have the shape {sizes}")
+    return sizes
+
+
+def _shared_array(run: Run, shape: Any, dtype: Any, alignment: Any = None) -> View:
+    """An array of size 0 is the dynamic shared memory, whose size the launch gives."""
+    sizes, kind = _shape(run, shape), as_type(dtype)
+    size = math.prod(sizes) * kind.itemsize
+    key = (run.call, size) if size else "dynamic"
+    if key not in run.shared:
+        static = size + sum(each.size for at, each in run.shared.items() if at != "dynamic")
+        run.static_bytes = max(run.static_bytes, static)
+        if static > MOST_STATIC:
+            raise GpuMathError(
+                f"the shared arrays take {static:,} bytes, and no GPU lets a kernel declare over "
+                f"{MOST_STATIC:,}"
+            )
+        check_shared(static + run.dynamic_bytes)
+        run.shared[key] = Shared(run.batch, size or run.dynamic_bytes, kind.itemsize)
+    run.shared[key].admit(run.batch, kind.itemsize)
+    dynamic = (run.dynamic_bytes // kind.itemsize,)
+    return View.packed(run.shared[key], kind, sizes if size else dynamic)
+
+
+def check_shared(size: int) -> None:
+    if size > MOST_SHARED:
+        raise GpuMathError(
+            f"a block wants {size:,} bytes of shared memory, and no GPU gives over {MOST_SHARED:,}"
+        )
+
+
+def _local_array(run: Run, shape: Any, dtype: Any, alignment: Any = None) -> View:
+    sizes, kind = _shape(run, shape), as_type(dtype)
+    run.local_bytes[run.call] = math.prod(sizes) * kind.itemsize
+    if sum(run.local_bytes.values()) > MOST_LOCAL:
+        raise GpuMathError(
+            f"the simulator gives a thread at most {MOST_LOCAL:,} bytes of local arrays"
+        )
+    return View.packed(Local(run.batch, math.prod(sizes), kind), kind, sizes)
+
+
+def _on_bits(function: Callable[[str], int], run: Run, x: Any) -> Any:
+    """`function` takes the binary digits."""
+    integer(x, "the argument")
+    width, unsigned = 8 * x.itemsize, f"u{x.itemsize}"
+    each = np.vectorize(lambda n: function(f"{n:0{width}b}"), otypes=[unsigned])
+    return each(x.astype(unsigned)).astype(x.dtype)[()]
+
+
+def _fma(run: Run, a: Any, b: Any, c: Any) -> Any:
+    """The product of two float32s is exact in a float64. That of two float64s is rounded."""
+    x, y, z = common(a, b, c)
+    result = cast(cast(x, FLOAT64) * cast(y, FLOAT64) + cast(z, FLOAT64), x.dtype)
+    return run.computed("add", run.computed("multiply", result), a, b, c)
+
+
+VARIABLES: dict[str, Callable[[Run], Any]] = {
+    f"cuda.{of}.{letter}": partial(_position, of, axis)
+    for of in ("threadIdx", "blockIdx", "blockDim", "gridDim")
+    for axis, letter in enumerate("xyz")
+}
+VARIABLES["cuda.warpsize"] = lambda run: np.int32(WARP)
+VARIABLES["cuda.laneid"] = lambda run: np.arange(run.batch.size, dtype=np.int32) % WARP
+
+_CUDA: dict[str, Callable[..., Any]] = {
+    "grid": _grid,
+    "gridsize": _gridsize,
+    "shared.array": _shared_array,
+    "local.array": _local_array,
+    "const.array_like": lambda run, array: array,
+    **TOGETHER,
+    **{f"atomic.{name}": function for name, function in ATOMICS.items()},
+    **{f"threadfence{scope}": lambda run: None for scope in ("", "_block", "_system")},
+    "nanosleep": lambda run, ns: None,
+    "popc": partial(_on_bits, lambda digits: digits.count("1")),
+    "clz": partial(_on_bits, lambda digits: len(digits) - len(digits.lstrip("0"))),
+    "ffs": partial(_on_bits, lambda digits: digits[::-1].find("1") + 1),
+    "brev": partial(_on_bits, lambda digits: int(digits[::-1], 2)),
+    "selp": lambda run, test, a, b: select(truth(test), a, b),
+    "fma": _fma,
+    "cbrt": LIBRARY["math.cbrt"],
+}
+FUNCTIONS = LIBRARY | {f"cuda.{name}": function for name, function in _CUDA.items()}
+CUDA_NAMES = {name.split(".")[1] for name in [*FUNCTIONS, *VARIABLES] if name.startswith("cuda.")}

@@ -1,0 +1,109 @@
+"""The threads that run together, and which of them are active.
+
+A lane is a thread's place in the batch. Each block starts a new warp, so some lanes have no thread.
+A value is a NumPy scalar if all lanes share it, and otherwise a vector with an entry for each lane.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[Any]
+Shape = tuple[int, int, int]
+WARP = 32
+
+
+class Mask:
+    def __init__(self, on: Vector) -> None:
+        self.on, self.count = on, int(np.count_nonzero(on))
+        self.is_full = self.count == on.size
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    @cached_property
+    def lanes(self) -> Vector:
+        return np.flatnonzero(self.on)
+
+    @cached_property
+    def bits(self) -> Vector:
+        """A 32-bit word for each warp, as CUDA's own masks are."""
+        return np.packbits(self.on, bitorder="little").view("<u4")
+
+    @cached_property
+    def warps(self) -> int:
+        """Those with an active lane."""
+        return int(np.count_nonzero(self.bits))
+
+    def pick(self, value: Any) -> Vector:
+        """The active lanes' entries. What the other lanes hold is rubbish."""
+        if not isinstance(value, np.ndarray):
+            return np.full(self.count, value)
+        return value if self.is_full else value[self.lanes]
+
+    def spread(self, picked: Vector) -> Vector:
+        if self.is_full:
+            return picked
+        value = np.zeros(self.on.size, picked.dtype)
+        value[self.lanes] = picked
+        return value
+
+    def split(self, condition: Any) -> tuple["Mask", "Mask"]:
+        """The active lanes in which it holds, and those in which it does not."""
+        if not isinstance(condition, np.ndarray):
+            return (self, NOBODY) if condition else (NOBODY, self)
+        yes = Mask(self.on & condition)
+        if yes.count in (0, self.count):
+            return self.split(yes.count)
+        return yes, Mask(self.on & ~condition)
+
+
+NOBODY = Mask(np.zeros(0, bool))
+
+
+def lanes_per_block(block: Shape) -> int:
+    return math.ceil(math.prod(block) / WARP) * WARP
+
+
+class Batch:
+    """Some whole blocks of a launch."""
+
+    def __init__(self, grid: Shape, block: Shape, first_block: int, blocks: int) -> None:
+        self.grid, self.block, self.blocks = grid, block, blocks
+        self.width = lanes_per_block(block)
+        self.first_block, self.first_lane = first_block, first_block * self.width
+        self.size = blocks * self.width
+        self.block_of = np.repeat(np.arange(blocks), self.width)
+        self.threads = Mask(np.tile(np.arange(self.width) < math.prod(block), blocks))
+        self._indices: dict[tuple[str, int], Vector] = {}
+
+        # The clock ticks at each barrier, and each lane remembers the last one that it passed.
+        self.clock = 0
+        self.block_synced = np.zeros(self.size, np.int64)
+        self.warp_synced = np.zeros(self.size, np.int64)
+
+    def index(self, of: str, axis: int) -> Vector:
+        """threadIdx or blockIdx. Both count along x first, then y, then z."""
+        if (of, axis) not in self._indices:
+            is_thread = of == "threadIdx"
+            shape = self.block if is_thread else self.grid
+            flat = np.arange(self.width) if is_thread else self.first_block + np.arange(self.blocks)
+            along = (flat // math.prod(shape[:axis]) % shape[axis]).astype(np.int32)
+            self._indices[of, axis] = (
+                np.tile(along, self.blocks) if is_thread else np.repeat(along, self.width)
+            )
+        return self._indices[of, axis]
+
+    def name(self, lane: int) -> str:
+        """A lane of an earlier batch is negative."""
+        block, thread = divmod(self.first_lane + int(lane), self.width)
+        return f"thread {_position(thread, self.block)} of block {_position(block, self.grid)}"
+
+
+def _position(flat: int, shape: Shape) -> str:
+    axes = 3 if shape[2] > 1 else 2 if shape[1] > 1 else 1
+    place = tuple(flat // math.prod(shape[:axis]) % shape[axis] for axis in range(axes))
+    return str(place if axes > 1 else flat)

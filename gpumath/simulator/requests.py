@@ -1,0 +1,149 @@
+"""What a request costs. A request is one load or store, by the active lanes of one warp."""
+
+from collections import Counter
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumath.simulator.lanes import WARP, Mask, Vector
+
+WORD, SECTOR, LINE = 4, 32, 128  # in bytes. There are 32 banks, each a word wide
+APART = 40  # addresses are under 2**APART, so a warp's number can stand in the bits above
+KEPT_PATTERNS = 96
+
+
+class Cost(NamedTuple):
+    """Of one access, summed over the warps."""
+
+    sectors: int
+    fewest_sectors: int  # had the same bytes lain side by side
+    wavefronts: int
+    conflicts: int
+    requests: dict[tuple[int, int], int]  # how many took so many wavefronts and cache lines
+
+
+def distinct(values: Vector) -> Vector:
+    return _without_repeats(np.sort(values))
+
+
+def _without_repeats(ordered: Vector) -> Vector:
+    is_new = np.ones(ordered.size, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    result: Vector = ordered[is_new]
+    return result
+
+
+def wavefronts(mask: Mask, addresses: Vector, width: int, may_pair: bool) -> tuple[Vector, int]:
+    """For each warp; and how many of them all are conflicts.
+
+    A bank gives one word at a time, so the busiest bank sets the count. Lanes that want 8 or 16
+    bytes each are served a half or a quarter of the warp at a time.
+    """
+    width = max(width, WORD)
+    banks = LINE // width  # for wide accesses, sets of banks
+    group = mask.lanes // banks
+    if may_pair and width > WORD:
+        group -= group % 2 * _are_paired(mask, addresses)[mask.lanes // WARP]
+    wanted = distinct(group << APART | addresses // width)
+    groups = mask.on.size // banks
+    load = np.bincount((wanted >> APART) * banks + wanted % banks, minlength=groups * banks)
+    turns = load.reshape(groups, banks).max(axis=1)
+    return turns.reshape(-1, WARP // banks).sum(axis=1), int(turns.sum() - np.count_nonzero(turns))
+
+
+def _are_paired(mask: Mask, addresses: Vector) -> Vector:
+    """Warps whose lanes share addresses two by two, and so are served in groups twice as large."""
+    lane, every = np.arange(mask.on.size), mask.spread(addresses)
+    alike = [(every == every[lane ^ n]) | ~(mask.on & mask.on[lane ^ n]) for n in (1, 2)]
+    return np.asarray(np.reshape(alike, (2, -1, WARP)).all(axis=2).any(axis=0))
+
+
+class Pattern:
+    """Where the active lanes point, in elements from the lowest. A loop mostly slides one along."""
+
+    def __init__(self, mask: Mask, offsets: Vector, width: int) -> None:
+        self.mask, self.offsets, self.width = mask, offsets, width
+        self._costs: dict[tuple[int, int, bool], Cost] = {}
+        self._turns: dict[tuple[int, int, bool], tuple[Vector, int]] = {}
+
+    @cached_property
+    def addresses(self) -> Vector:
+        return distinct(self.offsets) * self.width
+
+    @cached_property
+    def alignment(self) -> int:
+        """The largest power of two that divides every lane's distance in bytes from the lowest."""
+        bits = int(np.bitwise_or.reduce(self.offsets)) * self.width | LINE
+        return bits & -bits
+
+    @cached_property
+    def _by_warp(self) -> Vector:
+        return distinct(self.mask.lanes // WARP << APART | self.offsets * self.width)
+
+    @cached_property
+    def _fewest_sectors(self) -> int:
+        return int(np.ceil(np.bincount(self._by_warp >> APART) * self.width / SECTOR).sum())
+
+    def _wavefronts(self, start: int, width: int, may_pair: bool) -> tuple[Vector, int]:
+        key = (start % WORD, width, may_pair and width > WORD)  # whole words only renumber banks
+        if key not in self._turns:
+            self._turns[key] = wavefronts(self.mask, self.offsets * self.width + key[0], *key[1:])
+        return self._turns[key]
+
+    def in_shared(self, start: int, width: int, is_load: bool) -> Cost:
+        if (key := (-1 - start % WORD, width, is_load)) not in self._costs:
+            turns, conflicts = self._wavefronts(start, width, is_load)
+            self._costs[key] = Cost(0, 0, int(turns.sum()), conflicts, _kinds(turns, 0 * turns))
+        return self._costs[key]
+
+    def in_global(self, start: int) -> Cost:
+        """Global memory is fetched in sectors, and passes through the same banks in L1."""
+        shift = start % LINE
+        if (key := (shift, self.width, False)) not in self._costs:
+            turns, conflicts = self._wavefronts(start, self.width, False)
+            sectors = _without_repeats((self._by_warp + shift) // SECTOR)
+            owners = _without_repeats(sectors // (LINE // SECTOR)) * LINE >> APART
+            kinds = _kinds(turns, np.bincount(owners, minlength=turns.size))
+            fewest = self._fewest_sectors
+            self._costs[key] = Cost(sectors.size, fewest, int(turns.sum()), conflicts, kinds)
+        return self._costs[key]
+
+
+def _kinds(turns: Vector, lines: Vector) -> dict[tuple[int, int], int]:
+    counts = np.bincount(turns * (WARP + 1) + lines)
+    return {
+        divmod(kind, WARP + 1): int(counts[kind]) for kind in counts.nonzero()[0].tolist() if kind
+    }
+
+
+class Patterns:
+    """The latest patterns, so that each is counted once."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[object, ...], Pattern] = {}
+
+    def of(self, mask: Mask, offsets: Vector, width: int) -> tuple[Pattern, int]:
+        """The pattern, and the address at which it starts."""
+        lowest = int(offsets.min())
+        offsets = offsets - lowest
+        key = (mask.bits.tobytes(), width, offsets[:: mask.count // 29 + 1].tobytes())
+        pattern = self._known.get(key)
+        if pattern is None or not (pattern.offsets == offsets).all():
+            if len(self._known) >= KEPT_PATTERNS:
+                self._known.clear()
+            pattern = self._known[key] = Pattern(mask, offsets, width)
+        return pattern, lowest * width
+
+
+def joined(pattern: Pattern, starts: set[int]) -> Counter[tuple[int, int]]:
+    """These shared loads, were a compiler to join each thread's neighbours into 16 or 8 bytes."""
+    requests, left = Counter[tuple[int, int]](), set(starts)
+    for width in [w for w in (16, 8) if pattern.width < w <= pattern.alignment]:
+        for start in [start for start in left if start % width == 0]:
+            if (parts := set(range(start, start + width, pattern.width))) <= left:
+                left -= parts
+                requests.update(pattern.in_shared(start, width, True).requests)
+    for start in left:
+        requests.update(pattern.in_shared(start, pattern.width, True).requests)
+    return requests

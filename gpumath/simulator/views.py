@@ -1,0 +1,160 @@
+"""An array as a kernel sees it: some memory, a start, a shape and strides. Any may vary by lane."""
+
+import ast
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpumath.errors import GpuMathError
+from gpumath.simulator.memory import Memory, Place
+from gpumath.simulator.numbers import Type, cast, integer
+from gpumath.simulator.run import Run
+
+
+@dataclass(slots=True, eq=False)
+class View:
+    memory: Memory
+    dtype: Type
+    start: Any  # in elements, as the strides are
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+
+    described = "a whole array, with no index for each of its dimensions"
+
+    @classmethod
+    def packed(cls, memory: Memory, dtype: Type, shape: tuple[int, ...], start: Any = 0) -> "View":
+        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return cls(memory, dtype, start, shape, strides)
+
+    def attribute(self, name: str) -> Any:
+        match name:
+            case "shape":
+                return tuple(map(np.int64, self.shape))
+            case "strides":
+                return tuple(np.int64(each * self.dtype.itemsize) for each in self.strides)
+            case "size":
+                return np.int64(math.prod(self.shape))
+            case "ndim":
+                return np.int64(len(self.shape))
+            case "itemsize":
+                return np.int64(self.dtype.itemsize)
+            case "dtype":
+                return self.dtype
+            case "T":
+                return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
+        raise GpuMathError(f"an array's .{name} is not supported in a kernel")
+
+
+class Subscript:
+    """`array[index]`, checked against the bounds, but not yet loaded or stored."""
+
+    def __init__(self, run: Run, array: View, index: Any, node: ast.expr | None = None) -> None:
+        self.run, self.array, self.node = run, array, node
+        self.indices = index if isinstance(index, tuple) else (index,)
+        if (given := len(self.indices)) > len(array.shape):
+            raise GpuMathError(
+                f"a {len(array.shape)}-dimensional array cannot take {given} indices"
+            )
+        start, shape, strides = array.start, [], []
+        for each, size, stride in zip(self.indices, array.shape, array.strides, strict=False):
+            if isinstance(each, slice):
+                first, length, step = _span(run, each, size)
+                shape.append(length)
+                strides.append(stride * step)
+            else:
+                first = self._within(integer(each, "an index"), size)
+            moved = first if type(stride) is int and stride == 1 else first * stride
+            start = moved if type(start) is int and start == 0 else start + moved
+        self.start = start
+        self.shape, self.strides = (
+            (*shape, *array.shape[given:]),
+            (*strides, *array.strides[given:]),
+        )
+
+    def _within(self, index: Any, size: Any) -> Any:
+        """A negative index counts from the end, as in Python."""
+        mask = self.run.mask
+        if type(size) is int:
+            active = index if type(index) is int else mask.pick(index).view(np.uint64).max()
+            if 0 <= active < size:
+                return index
+        if (outside := mask.pick((index < -size) | (index >= size))).any():
+            lane = mask.lanes[outside.argmax()]
+            shape = tuple(_in_lane(each, lane) for each in self.array.shape)
+            raise GpuMathError(
+                f"{self.run.batch.name(lane)} wants {self.name(lane)}, which is out of bounds: the "
+                f"shape is {shape}. A GPU would not check, and would use what lies there."
+            )
+        return index + (index < 0) * size
+
+    def name(self, lane: int) -> str:
+        parts = [":" if isinstance(i, slice) else str(_in_lane(i, lane)) for i in self.indices]
+        return f"{ast.unparse(self.node) if self.node else 'element '}[{', '.join(parts)}]"
+
+    @property
+    def place(self) -> Place:
+        return Place(self.array.dtype, self.start, self.name)
+
+    @property
+    def view(self) -> View:
+        return View(self.array.memory, self.array.dtype, self.start, self.shape, self.strides)
+
+    def load(self) -> Any:
+        return self.view if self.shape else self.array.memory.load(self.run, self.place)
+
+    def store(self, value: Any) -> None:
+        self.run.stores += 1
+        if self.shape:
+            self._fill(value)
+        else:
+            self.array.memory.store(self.run, self.place, cast(value, self.array.dtype))
+
+    def _fill(self, value: Any) -> None:
+        """A slice takes a number or an array, an element at a time. All are read first."""
+        run, length = self.run, constant(self.run, self.shape[0], "the length of an assigned slice")
+        if isinstance(value, View) and len(value.shape) == len(self.shape):
+            size = constant(run, value.shape[0], "the length of an assigned slice")
+            if value.memory is self.array.memory and len(self.shape) > 1:
+                raise GpuMathError("copying a 2-D slice within one array is not supported")
+            value = tuple(Subscript(run, value, np.int64(i)).load() for i in range(size))
+        if isinstance(value, tuple) and len(value) not in (1, length):
+            raise GpuMathError(f"{len(value)} values cannot fill a slice of {length}")
+        run.expect_rounds(length)
+        for i in range(length):
+            run.next_round()
+            item = value[i % len(value)] if isinstance(value, tuple) else value
+            Subscript(run, self.view, np.int64(i)).store(item)
+
+
+def constant(run: Run, value: Any, what: str) -> int:
+    """An integer on which the active lanes agree."""
+    picked = run.mask.pick(value if type(value) is int else integer(value, what))
+    if (picked != picked[0]).any():
+        raise GpuMathError(f"{what} must be the same in every thread")
+    return int(picked[0])
+
+
+def _in_lane(value: Any, lane: int) -> int:
+    return int(value[lane] if isinstance(value, np.ndarray) else value)
+
+
+def _span(run: Run, part: slice, size: Any) -> tuple[Any, Any, int]:
+    """A slice's first index, length and step. Its ends are clipped to the array, as in Python."""
+    step = 1 if part.step is None else constant(run, part.step, "a slice's step")
+    if step == 0:
+        raise GpuMathError("a slice's step cannot be 0")
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def end(value: Any, otherwise: Any) -> Any:
+        if value is None:
+            return otherwise
+        index = integer(value, "a slice's end")
+        return np.clip(index + (index < 0) * size, low, high)
+
+    first, last = (low, high) if step > 0 else (high, low)
+    first, last = end(part.start, first), end(part.stop, last)
+    parts = first, np.maximum(0, -((first - last) // step))
+    first, length = (each if isinstance(each, np.ndarray) else int(each) for each in parts)
+    return first, length, step

@@ -1,0 +1,228 @@
+"""Walking a kernel's statements once, for a whole batch of threads.
+
+This is how a warp works too. There is one place in the code, and a mask says which lanes are
+there. An `if` runs each side under its part of the mask, and a loop goes on while any lane does.
+`break`, `continue` and `return` park lanes until the place where they rejoin the rest.
+"""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from gpumath.errors import GpuMathError
+from gpumath.simulator.expressions import Expressions, signature_of, unmixed
+from gpumath.simulator.lanes import NOBODY
+from gpumath.simulator.library import steps_of
+from gpumath.simulator.numbers import cast, describe, truth
+from gpumath.simulator.outside import Function, adopt
+from gpumath.simulator.paths import NO_PATH, Path, are_equal, join, widen
+from gpumath.simulator.run import Run
+from gpumath.simulator.source import KernelError, source_of
+from gpumath.simulator.views import Subscript, View, constant
+
+MOST_WHILE_ROUNDS = 100_000  # with those of the loops inside it
+DEEPEST_CALL = 40
+WAITING = (
+    "If a thread waits here for another, that is the cause: the simulator runs a warp in "
+    "lock-step, and blocks one batch after another"
+)
+
+
+@dataclass
+class Parked:
+    broken: Path = NO_PATH
+    continued: Path = NO_PATH
+
+
+class Walk(Expressions):
+    def __init__(self, run: Run, function: Function, names: dict[str, Any], depth: int = 0) -> None:
+        super().__init__(run, function, names)
+        self.source = run.sources.setdefault(function.python.__code__, source_of(function.python))
+        self.depth, self.returned = depth, NO_PATH
+        self.loops: list[Parked] = []
+
+    def body(self) -> Any:
+        """Run the function, and give what it returns."""
+        lanes = self.run.mask
+        self.block(self.source.tree.body)
+        returned = join(self.returned, Path(self.run.mask, {"": None}))
+        self.run.mask = lanes
+        return returned.names[""]
+
+    def walk_into(self, function: Function, arguments: list[Any], named: dict[str, Any]) -> Any:
+        if self.depth == DEEPEST_CALL:
+            raise GpuMathError(f"calls go {DEEPEST_CALL} deep, which is the limit. Do they end?")
+        caller, names = self.run.line, bind(function, arguments, named)
+        result = Walk(self.run, function, names, self.depth + 1).body()
+        self.run.at(caller)
+        dtype = function.types[0] if function.signature else None
+        return unmixed(result) if dtype is None else cast(result, dtype)
+
+    def block(self, statements: list[ast.stmt]) -> None:
+        for node in statements:
+            if not self.run.mask:
+                return
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                continue  # a docstring
+            self.run.step(line := self.source.lines[node.lineno])
+            try:
+                getattr(self, type(node).__name__)(node)
+            except KernelError:
+                raise
+            except GpuMathError as cause:
+                raise KernelError(line, cause) from None
+
+    def park(self) -> Path:
+        path, self.run.mask = Path(self.run.mask, self.names), NOBODY
+        return path
+
+    def resume(self, path: Path) -> None:
+        self.run.mask, self.names = path.mask, dict(path.names)
+
+    def follow(self, path: Path, statements: list[ast.stmt]) -> Path:
+        self.resume(path)
+        self.block(statements)
+        return self.park()
+
+    def If(self, node: ast.If) -> None:
+        test, before = truth(self.value(node.test)), self.names
+        yes, no = self.run.mask.split(test)
+        taken = self.follow(Path(yes, before), node.body)
+        self.resume(join(taken, self.follow(Path(no, before), node.orelse)))
+        if not node.orelse:
+            widen(self.names, before)
+
+    def loop(self, node: ast.For | ast.While, test: Callable[[int], Any], begin: Any) -> None:
+        run, finished, before = self.run, NO_PATH, dict(self.names)
+        self.loops.append(parked := Parked())
+        for round_ in count():
+            run.at(self.source.lines[node.lineno])
+            condition = test(round_)
+            run.mask, leaving = run.mask.split(condition)
+            if leaving:
+                finished = join(finished, Path(leaving, dict(self.names)))
+            if run.mask:
+                run.next_round()
+                begin(round_)
+                self.block(node.body)
+                if parked.continued.mask:
+                    self.resume(join(self.park(), parked.continued))
+                    parked.continued = NO_PATH
+                widen(self.names, before)
+            if not run.mask:
+                break
+        self.loops.pop()
+        self.resume(join(self.follow(finished, node.orelse), parked.broken))
+
+    def For(self, node: ast.For) -> None:
+        steps = steps_of(self.run, self.value(node.iter))
+        if not any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(node)):
+            self.run.expect_rounds(int(self.run.mask.pick(steps.length).max()))
+        self.loop(node, lambda i: i < steps.length, lambda i: self.put(node.target, steps.item(i)))
+
+    def While(self, node: ast.While) -> None:
+        run, first_round = self.run, self.run.rounds
+        last: list[Any] = []
+
+        def watch(round_: int) -> None:
+            """A round that changes nothing will be followed by another like it."""
+            now = [np.int64(run.mask.count), np.int64(run.stores), *self.names.values()]
+            is_stuck = (
+                round_ % 64 == 63 and len(now) == len(last) and all(map(are_equal, now, last))
+            )
+            last[:] = now
+            if is_stuck:
+                who = run.batch.name(run.mask.lanes[0])
+                raise GpuMathError(
+                    f"this loop never ends for {who}: a round changes nothing. {WAITING}"
+                )
+            if run.rounds - first_round > MOST_WHILE_ROUNDS:
+                raise GpuMathError(
+                    f"this loop seems endless: {run.batch.name(run.mask.lanes[0])} is still in it "
+                    f"after {MOST_WHILE_ROUNDS:,} rounds, counting any loops inside it, and that "
+                    "is the simulator's limit"
+                )
+
+        self.loop(node, lambda _: truth(self.value(node.test)), watch)
+
+    def Break(self, node: ast.Break) -> None:
+        self.loops[-1].broken = join(self.loops[-1].broken, self.park())
+
+    def Continue(self, node: ast.Continue) -> None:
+        self.loops[-1].continued = join(self.loops[-1].continued, self.park())
+
+    def Return(self, node: ast.Return) -> None:
+        result = self.value(node.value)
+        if result is not None and self.depth == 0:
+            raise GpuMathError("a kernel cannot return a value; store it in an array that you pass")
+        self.returned = join(self.returned, Path(self.park().mask, {"": result}))
+
+    def Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def Expr(self, node: ast.Expr) -> None:
+        if getattr(self.value(node.value), "described", "").startswith("cuda."):
+            raise GpuMathError("this names a function, but does not call it; add ()")
+
+    def Assert(self, node: ast.Assert) -> None:
+        test = truth(self.value(node.test))
+        if failing := self.run.mask.split(test)[1]:
+            raise GpuMathError(f"this fails in {self.run.batch.name(failing.lanes[0])}")
+
+    def Raise(self, node: ast.Raise) -> None:
+        raise GpuMathError(f"{self.run.batch.name(self.run.mask.lanes[0])} gets here")
+
+    def Assign(self, node: ast.Assign) -> None:
+        value = self.value(node.value)
+        for target in node.targets:
+            self.put(target, value)
+
+    def AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value:
+            self.put(node.target, self.value(node.value))
+
+    def AugAssign(self, node: ast.AugAssign) -> None:
+        if isinstance(node.target, ast.Subscript):
+            element = self.element(node.target)
+            element.store(self.operate(type(node.op), element.load(), self.value(node.value)))
+        else:
+            old = self.value(node.target)
+            self.put(node.target, self.operate(type(node.op), old, self.value(node.value)))
+
+    def put(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.names[target.id] = value  # what the other lanes held is in their own Path
+        elif isinstance(target, ast.Subscript):
+            self.element(target).store(value)
+        elif isinstance(target, ast.Tuple):
+            steps, wanted = steps_of(self.run, value), len(target.elts)
+            if (given := constant(self.run, steps.length, "the length")) != wanted:
+                raise GpuMathError(f"{given} values cannot be unpacked into {wanted} names")
+            for part, item in zip(target.elts, [*map(steps.item, range(given))], strict=True):
+                self.put(part, item)
+        else:
+            raise GpuMathError(f"assigning to {ast.unparse(target)} is not supported")
+
+    def element(self, node: ast.Subscript) -> Subscript:
+        if not isinstance(array := self.value(node.value), View):
+            raise GpuMathError(f"{ast.unparse(node.value)} is {describe(array)}, and not an array")
+        return Subscript(self.run, array, self.value(node.slice), node.value)
+
+
+def bind(function: Function, arguments: list[Any], named: dict[str, Any]) -> dict[str, Any]:
+    signature = signature_of(function.python)
+    try:
+        names = dict(signature.bind(*function.typed(arguments), **named).arguments)
+    except TypeError as mismatch:
+        wanted = f"{function.python.__name__}({', '.join(signature.parameters)})"
+        raise GpuMathError(f"{wanted}: {mismatch}") from None
+    for name, parameter in signature.parameters.items():
+        if name not in names:
+            names[name] = adopt(
+                () if parameter.default is parameter.empty else parameter.default, name
+            )
+    return names
