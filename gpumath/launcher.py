@@ -19,6 +19,9 @@ gpumath 3 --help            its flags
 gpumath init DIR            copy out the lectures and hw_specs.py, to edit them
 gpumath init DIR --update   also replace older copies that you have not edited
 gpumath card "RTX 3070"     print an entry to paste into hw_specs.py
+gpumath profile script.py   run its CUDA kernels on the simulator, and report on each
+gpumath lab                 list the exercises
+gpumath lab 1               copy one into this folder; --solution prints ours
 gpumath --version"""
 
 
@@ -98,6 +101,14 @@ def main() -> None:
                 write(f"gpumath {VERSION}\n")
             case ["card", *name]:
                 run_card(name)
+            case ["profile", *arguments]:
+                from gpumath.profile.script import profile
+
+                profile(arguments)
+            case ["lab" | "labs", *arguments]:
+                from gpumath.labs import lab_command
+
+                write(lab_command(arguments) + "\n")
             case ["init", *arguments]:
                 run_init(arguments)
             case ["--list-cards", *_] as flags:

@@ -1,0 +1,1 @@
+"""`gpumath profile`: running a script that was written for Numba."""

@@ -1,0 +1,28 @@
+"""Lab 2. More elements than threads.
+
+There are 10,000 elements and only 256 threads, so each thread has to loop. Make y[i] = 3 * x[i].
+
+On a CPU you would give each thread a run of neighbouring elements. Think instead of what the 32
+threads of one warp touch at one moment. cuda.grid(1) is a thread's number in the whole launch, and
+cuda.gridsize(1) is how many threads there are. A bare 3 would make the product fp64.
+
+Lecture 5, demo 4, has the background.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumath import cuda, lab
+
+Array = NDArray[np.float32]
+
+
+@cuda.jit
+def triple(x: Array, y: Array) -> None:
+    i = cuda.grid(1)
+    y[i] = np.float32(3) * x[i]  # this does only the first 256
+
+
+if __name__ == "__main__":
+    x, y = lab.random(10_000), lab.blank(10_000)
+    lab.check(lambda: triple[2, 128](x, y), y, 3 * x, sectors=2600)

@@ -1,0 +1,38 @@
+"""Lab 5. Bank conflicts.
+
+One warp finds the largest number in each of 32 rows. It loads the rows into shared memory, which
+keeps the global loads coalesced, and then each thread walks along one row.
+
+The answer is right, but shared memory is slow here. Word n is in bank n % 32. Which banks do the 32
+threads want at one moment? There is a cure of one character, and another that takes no more memory.
+
+Lecture 5, demo 5, has the background.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumath import cuda, lab
+
+Array = NDArray[np.float32]
+
+
+@cuda.jit
+def row_maxima(x: Array, maxima: Array) -> None:
+    rows = cuda.shared.array((32, 64), np.float32)
+    t, top = cuda.threadIdx.x, 32 * cuda.blockIdx.x
+    for i in range(32):
+        for j in range(t, 64, 32):
+            rows[i, j] = x[top + i, j]
+    cuda.syncthreads()
+    largest = rows[t, 0]
+    for j in range(1, 64):
+        largest = max(largest, rows[t, j])
+    maxima[top + t] = largest
+
+
+if __name__ == "__main__":
+    x, maxima = lab.random(128, 64), lab.blank(128)
+    lab.check(
+        lambda: row_maxima[4, 32](x, maxima), maxima, x.max(axis=1), sectors=1040, wavefronts=640
+    )

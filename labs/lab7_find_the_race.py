@@ -1,0 +1,36 @@
+"""Lab 7. Find the race.
+
+This kernel smooths 128 numbers four times, each time replacing one by the mean of itself and its
+two neighbours, round a ring. On the simulator its answer is right, and it even has a barrier. On a
+GPU it would be right most of the time, which is worse than never.
+
+Before you run it, ask: can a fast warp overwrite a number that a slow one has yet to read?
+
+Lecture 5, demo 5, has the background.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumath import cuda, lab
+
+Array = NDArray[np.float32]
+
+
+@cuda.jit
+def smooth(x: Array, y: Array) -> None:
+    ring = cuda.shared.array(128, np.float32)
+    t = cuda.threadIdx.x
+    ring[t] = x[t]
+    for _ in range(4):
+        cuda.syncthreads()
+        ring[t] = (ring[t - 1] + ring[t] + ring[(t + 1) % 128]) / np.float32(3)
+    y[t] = ring[t]
+
+
+if __name__ == "__main__":
+    x, y = lab.random(128), lab.blank(128)
+    expected = x.astype(np.float64)
+    for _ in range(4):
+        expected = (np.roll(expected, 1) + expected + np.roll(expected, -1)) / 3
+    lab.check(lambda: smooth[1, 128](x, y), y, expected)

@@ -1,0 +1,33 @@
+"""Lab 8. A tiled GEMM.
+
+This kernel is right and coalesced, but every thread fetches a whole row of a and a column of b for
+itself. Let a block share them. For each step of 16 along K, each thread fetches one number of a and
+one of b into two 16 x 16 tiles, and then all use both tiles.
+
+No size is a multiple of 16. A thread past the edge must still reach every barrier, and must put a
+zero in the tile. You will need two barriers in each step: why the second?
+
+Lecture 5, demo 6, has the background.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumath import cuda, lab
+
+Array = NDArray[np.float32]
+
+
+@cuda.jit
+def gemm(a: Array, b: Array, c: Array) -> None:
+    col, row = cuda.grid(2)
+    if row < c.shape[0] and col < c.shape[1]:
+        total = np.float32(0)
+        for k in range(a.shape[1]):
+            total += a[row, k] * b[k, col]
+        c[row, col] = total
+
+
+if __name__ == "__main__":
+    a, b, c = lab.random(40, 72), lab.random(72, 56), lab.blank(40, 56)
+    lab.check(lambda: gemm[(4, 3), (16, 16)](a, b, c), c, a @ b, sectors=4000, wavefronts=20_000)

@@ -1,0 +1,134 @@
+"""A launch's report, `gpumath profile`, and lecture 5's --measure."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from conftest import CARDS, function_from, python
+
+from gpumath import GpuMathError, cuda, load_specs, measure
+from gpumath.output.page import as_text
+from gpumath.output.quantity import amount
+
+SCRIPT = """
+import sys
+import numpy as np
+import numba
+from numba import cuda, float32, void
+from numba.core.errors import NumbaPerformanceWarning
+
+@numba.njit(cache=True)
+def on_the_cpu(x):
+    return x[::-1]
+
+@cuda.jit(void(float32[:], float32))
+def reverse(x, scale):  # <b>é
+    s = cuda.shared.array(shape=64, dtype=float32)
+    t = cuda.threadIdx.x
+    s[t] = x[t] * scale
+    x[t] = s[63 - t]
+
+if __name__ == "__main__":
+    assert cuda.is_available()
+    for _ in range(3):
+        x = cuda.to_device(np.arange(64, dtype=np.float32))
+        reverse[1, 64](x, 1.0)
+    print("right:", (x.copy_to_host() == on_the_cpu(np.arange(64))).all(), sys.argv[1:])
+"""
+
+
+def profile(folder, source, *flags, encoding="utf-8"):
+    (folder / "my script.py").write_text(source, encoding)
+    return python("-m", "gpumath", "profile", "my script.py", *flags, cwd=folder)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_script_written_for_numba(tmp_path, encoding):
+    done = profile(
+        tmp_path, SCRIPT.replace("\n", "\r\n"), "--card", "t4", "--", "-n", encoding=encoding
+    )
+    text = " ".join(done.stdout.split())
+    assert (done.returncode, done.stderr) == (0, "") and text.startswith("right: True ['-n']")
+    assert "17 x[t] = s[63 - t] 100% 4 8 2 In all 100% 8 16 4" in text
+    assert "launched 3 times" in text and "On the Tesla T4" in text and "Mend line 17" in text
+    assert "fp64" not in text and max(map(len, done.stdout.splitlines())) <= 80
+
+
+def test_a_document_has_stdout_to_itself(tmp_path):
+    done = profile(tmp_path, SCRIPT, "--format", "json")
+    rows = json.loads(done.stdout)["sections"][1]["blocks"][1]["rows"]
+    assert [cell["value"] for cell in rows[-1][2:]] == [100, 4, 8, 2] and "right" in done.stderr
+    assert "# &lt;b&gt;é" in profile(tmp_path, SCRIPT, "--format", "html").stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "words"),
+    [
+        ("x = 1", [], "launched no kernel"),
+        (SCRIPT.replace("1, 64]", "1, 65]"), [], "line 16"),
+        (SCRIPT, ["--card", "m4-max"], "does not run it"),
+        ("from numba import vectorize", [], "vectorize"),
+        ("from numba.cuda.random import xoroshiro128p_normal_float32", [], "numba.cuda.random"),
+    ],
+)
+def test_mistakes(tmp_path, source, flags, words):
+    done = profile(tmp_path, source, *flags)
+    assert done.returncode == 2 and words in done.stderr and len(done.stderr.splitlines()) == 1
+
+
+def test_a_script_that_fails_still_gets_its_report(tmp_path):
+    done = profile(tmp_path, SCRIPT + "    assert False")
+    assert done.returncode == 1 and "AssertionError" in done.stderr and "gpumath" not in done.stderr
+    assert "That is a race" in " ".join(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("x[t, 0] = 1", "Line 4 takes 32 sectors a request where 4 would do"),
+        ("x[0, t] = 1", "DRAM sets the floor"),
+        ("for i in range(32): s[t, i] = 1", "Line 4 takes 32 wavefronts"),
+        ("for i in range(3200): s[i % 32, t] = 1", "The number of requests sets the floor"),
+        ("for i in range(3200):\n  if t == 0: s[0, 0] = 1", "fill the warps"),
+        ("v = x[0, t]\n for i in range(999): v *= v", "Arithmetic sets the floor"),
+        ("v = x[0, t]\n for i in range(999): v *= 0.5", "Line 5 widens fp32 data to fp64, at 1/32"),
+        ("cuda.atomic.add(x, (0, 0), 1)", "queue for the same atomic"),
+    ],
+)
+def test_the_advice_follows_the_counts(body, words):
+    source = (
+        f"def k(x):\n t = cuda.threadIdx.x\n s = cuda.shared.array((32, 32), np.float32)\n {body}"
+    )
+    report = cuda.launch(function_from(source), 1, 32, [np.zeros((32, 32), np.float32)])
+    assert words in " ".join(as_text(lambda: report.show("t4")).split())
+    assert str(report).isascii() and "not a forecast" in str(report) and len(repr(report)) < 160
+
+
+def test_measuring_without_numba(lecture, monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    assert "pip install numba-cuda" in lecture(5, "--measure", "--demo", 7).text
+
+
+def test_measuring_with_the_simulator_in_the_gpus_place(monkeypatch):
+    fake = type(sys)("numba.cuda")
+    vars(fake).update(jit=cuda.jit, to_device=cuda.to_device, is_available=lambda: True)
+    fake.get_current_device = lambda: SimpleNamespace(name=b"Tesla T4")
+    fake.event = type("Event", (cuda.event,), {"elapsed_time": lambda *_: 160})
+    monkeypatch.setitem(sys.modules, "numba", SimpleNamespace(cuda=fake))
+    kernel = cuda.jit(function_from("def k(x): x[cuda.grid(1)] = 3"))
+
+    def text(expected):
+        launch = measure.Launch(
+            kernel, [1], [4], [np.zeros(4)], lambda: expected, lambda card: amount(card.sms, "ms")
+        )
+        return " ".join(
+            as_text(
+                lambda: measure.kernel_times(CARDS["a100"], load_specs(), {"k": launch})
+            ).split()
+        )
+
+    assert "k 40 ms 160 ms 25%" in text(3)
+    with pytest.raises(GpuMathError, match="wrong answer"):
+        text(4)
