@@ -11,9 +11,11 @@ from gpumath.arithmetic.cards import SM, Card
 # Only what a floor or an estimate depends on.
 # fmt: off
 _TURING = SM(architecture="Turing", compute_capability="7.5", fp32_lanes=64, fp64_lanes=2,
-             tensor_cores=8, tensor_fma={"fp16": 64}, registers_kib=256, l1_kib=96, shared_kib=64)
+             tensor_cores=8, tensor_fma={"fp16": 64}, registers_kib=256, l1_kib=96, shared_kib=64,
+             shared_bytes_per_clock=64)
 _AMPERE = replace(_TURING, architecture="Ampere", compute_capability="8.0", fp64_lanes=32,
-                  tensor_cores=4, tensor_fma={"fp16": 256, "bf16": 256}, l1_kib=192, shared_kib=164)
+                  tensor_cores=4, tensor_fma={"fp16": 256, "bf16": 256}, l1_kib=192, shared_kib=164,
+                  shared_bytes_per_clock=128)
 _HOPPER = replace(_AMPERE, architecture="Hopper", compute_capability="9.0", fp32_lanes=128,
                   fp64_lanes=64, tensor_fma={"fp16": 512, "bf16": 512}, l1_kib=256, shared_kib=228)
 CARDS = {
@@ -83,3 +85,34 @@ DECODES = [
     ("a100", "llama.cpp, 4-bit", 3.749e9, 190.88),
     ("h100", "llama.cpp, 4-bit", 3.749e9, 267.81),
 ]
+
+# By compute capability: the card timed, and its DRAM's latency. These three are from gpu-benches.
+DRAM_LATENCY_NS = {
+    "7.0": ("a V100", 315),
+    "8.0": ("an A100", 392),
+    "8.6": ("an A40", 320),
+    "8.9": ("an L40", 251),
+    "9.0": ("a GH200", 348),
+}
+A100_TURNOVER_NS = 261  # from one block's end to the next one's start
+# Threads resident on the whole card, and GB/s, where each reads 8 bytes.
+A100_THREAD_SWEEP = [
+    (3_456, 42), (13_824, 166), (27_648, 323), (55_296, 615), (82_944, 872), (110_592, 1119),
+    (138_240, 1306), (165_888, 1491), (193_536, 1622), (221_184, 1776),
+]  # fmt: skip
+
+# An fp32 transpose of side 8,192, through a tile 32 and then 33 wide. From Nsight Compute's sample
+# reports, with the clocks that they record.
+_GA10X = replace(_AMPERE, compute_capability="8.6", fp32_lanes=128, fp64_lanes=2, l1_kib=128,
+                 shared_kib=100, tensor_fma={"fp16": 128})  # fmt: skip
+_A4500 = Card(name="RTX A4500", sm=_GA10X, sms=56, clock_mhz=1050, l2_mib=6, dram_gib=20,
+              dram_gb_s=607, watts=200)  # fmt: skip
+TRANSPOSES = [(_A4500, 1420.8e-6), (replace(_A4500, clock_mhz=1042, dram_gb_s=604), 997.6e-6)]
+
+# Lecture 5's five GEMMs of side 4,096, as others wrote them in C++: who timed them, and seconds.
+LADDERS = {
+    "a100": ("Simon Boehm", [470.52e-3, 44.07e-3, 25.21e-3, 13.26e-3, 9.71e-3]),
+    "t4": ("armrlm2005", [2223.93e-3, 265.27e-3, 164.22e-3, 84.75e-3, 48.98e-3]),
+}
+# A thread's registers in the lecture's own five, from benchmarks/numba_agreement.py.
+LADDER_REGISTERS = {"a100": [30, 30, 32, 40, 151], "t4": [40, 40, 46, 60, 151]}

@@ -2,6 +2,7 @@
 
 from gpumath.measure.bits import same_bits
 from gpumath.measure.cliff import bandwidth_cliff
+from gpumath.measure.launches import Launch, kernel_times
 from gpumath.measure.roofline import roof
 
-__all__ = ["bandwidth_cliff", "roof", "same_bits"]
+__all__ = ["Launch", "bandwidth_cliff", "kernel_times", "roof", "same_bits"]

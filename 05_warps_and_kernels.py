@@ -1,0 +1,688 @@
+"""Lecture 5. Warps and kernels: why is my kernel slow?
+
+So far a kernel has been some FLOP and some bytes. Now we write one. Two kernels with the same FLOP
+and the same bytes can differ fiftyfold in time, because of which thread touches which byte.
+
+The kernels here are Python, as Numba compiles it for a GPU. A simulator runs them on your CPU, and
+counts what a profiler would. You can run your own in the same way, starting with `gpumath lab 1`.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from console import (
+    Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Quantity,
+    amount, ask, draw, listed, needs, observe, percent, run, say, show, smaller, table, times,
+)  # fmt: skip
+from gpumath import Card, GpuMathError, cuda, occupancy, published
+
+Array = NDArray[np.float32]
+Floors = dict[str, Quantity]
+
+WARP, BANKS, SECTOR, FLOAT = 32, 32, 32, 4  # lanes; banks; bytes; bytes
+RESOURCES = {"arithmetic": Colour.ARITHMETIC, "DRAM": Colour.DRAM, "L1 and shared": Colour.SRAM}
+
+
+def main() -> None:
+    run(
+        __doc__,
+        [threads_and_warps, littles_law, how_many_fit, coalescing, shared_memory, the_ladder],
+        remember=[
+            "A warp's 32 threads move as one. Keep them on one side of a branch, and let them "
+            "touch neighbouring addresses.",
+            "Many threads are there to hide the wait for memory. Once it is hidden, more are no "
+            "faster.",
+            "Shared memory lets a block reuse and rearrange data. It needs barriers, and it has "
+            "banks.",
+            "Find the resource that sets the floor, and spare that one. Lecture 6 does so for "
+            "attention.",
+        ],
+        measured=[on_your_gpu],
+    )
+
+
+def floats(*shape: int) -> Array:
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+def floors_of(report: cuda.Report, card: Card, scale: float) -> Floors:
+    """For a problem that is `scale` times the one simulated."""
+    return {name: amount(scale * seconds, "s") for name, seconds in report.floors(card).items()}
+
+
+def binding(floors: Floors) -> str:
+    return max(floors, key=lambda resource: floors[resource])
+
+
+@cuda.jit
+def add(a: Array, b: Array, c: Array) -> None:
+    i = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+    if i < c.size:
+        c[i] = a[i] + b[i]
+
+
+@cuda.jit
+def branch(x: Array, group: int) -> None:
+    i = cuda.grid(1)  # short for add's first line
+    if i // group % 2 == 0:
+        x[i] = math.sqrt(x[i])
+    else:
+        x[i] = math.exp(x[i])
+
+
+def threads_and_warps(card: Card, threads: int) -> None:
+    """Who does which element?
+
+    A kernel is written for one thread, and the GPU runs many copies of it. They come in teams
+    called thread blocks, each of which stays on one SM. From its block's number, the size of a
+    block and its own number in the block, a thread works out which element is its own.
+
+    We add two vectors of 100 numbers with add[2, 64](a, b, c), which means 2 blocks of 64 threads.
+    """
+    a, c = floats(100), np.zeros(128, np.float32)
+    add[2, 64](a, a, c[:100]).show_source()
+    say("""
+        The hardware cuts each block into warps of 32 threads, which run each instruction together.
+        A thread's place in its warp is called its lane, as the circuit that serves it was in
+        lecture 2. Busy, above, is the share of lanes that took part. Demo 4 explains the other
+        counts.
+    """)
+    draw(
+        Grid(
+            "threads",
+            "Which threads wrote an element",
+            [
+                [("", Colour.ARITHMETIC if x else Colour.OVERHEAD) for x in warp]
+                for warp in c.reshape(-1, WARP)
+            ],
+            [f"block {warp // 2}" for warp in range(4)],
+            headings={0: "a warp in each row: lane 0", 28: "to 31"},
+            key={"wrote one": Colour.ARITHMETIC, "past the end": Colour.OVERHEAD},
+        )
+    )
+    blocks = (amount(10**7, "threads") / amount(threads, "threads/block")).round_up()
+    ask(
+        f"Ten million elements get a thread each, in blocks of {threads:,}. How many blocks fall "
+        f"to each of {card.sms:,} SMs, on average?",
+        blocks / amount(card.sms, "SMs"),
+    )
+    observe("Blocks come whole, so some threads lie past the end. The `if` keeps them from memory.")
+    divergence()
+    if card.why_no_cuda:
+        observe(f"This lecture is about CUDA, and {card.why_no_cuda}.")
+
+
+def divergence() -> None:
+    say("""
+        What if a warp's threads disagree at an `if`? Then the warp runs both sides in turn, each
+        with some lanes switched off. That is called divergence. Here odd threads part from even
+        ones, as the group is 1:
+    """)
+    by_thread, by_warp = (branch[1, 128](floats(128), group) for group in (1, WARP))
+    by_thread.show_source()
+    sides = {"Odd and even threads": by_thread, "Odd and even warps": by_warp}
+    last = {name: report.lines[max(report.lines)] for name, report in sides.items()}
+    table(
+        ["Who parts", "Warps that run the else", "Busy"],
+        [[name, line.warp_steps, percent(line.active_share)] for name, line in last.items()],
+    )
+    observe(
+        "A branch costs little when whole warps take it. Inside a warp, it costs the time of both "
+        "sides."
+    )
+
+
+def littles_law(card: Card) -> None:
+    """Why so many threads?
+
+    A load from DRAM takes a long time to come back, which is called its latency. A pipe that
+    delivers 2 litres a second, and takes 3 seconds to pass through, must hold 6 litres. Likewise,
+    to use its bandwidth a GPU must have bandwidth × latency bytes on their way at every moment.
+    That is Little's law.
+    """
+    known = published.DRAM_LATENCY_NS
+    timed_on, ns = known.get(card.sm.compute_capability or "", known["8.0"])
+    say(f"We take the latency that gpu-benches measured on {timed_on}.")
+    dram, latency = amount(card.dram_gb_s, "GB/s"), amount(ns, "ns")
+    in_flight = dram * latency
+    each_sm = in_flight / amount(card.sms, "SMs")
+    threads = (each_sm / amount(FLOAT, "B/thread")).round_up()
+    ask(f"DRAM gives {dram} with a latency of {latency}. How much must be in flight?", in_flight)
+    ask(
+        f"To fill its DRAM's bandwidth a card needs {in_flight} in flight. Each thread waits for "
+        f"one float of 4 B. How many threads does each of its {card.sms:,} SMs need?",
+        threads,
+    )
+    show({"In flight": in_flight, "For each SM": each_sm, "At one float a thread": threads})
+    observe(
+        "A CPU tries to make one thread wait less. A GPU lets its threads wait, and runs another "
+        "warp meanwhile. That is why an SM keeps far more threads than it has lanes."
+    )
+    observe("A thread that asks for several numbers before it uses any does the job of several.")
+    measured_curve()
+
+
+def measured_curve() -> None:
+    a100, (_, latency) = published.CARDS["a100"], published.DRAM_LATENCY_NS["8.0"]
+    turnover, sweep = published.A100_TURNOVER_NS, published.A100_THREAD_SWEEP
+    say(
+        f"Here is an A100 at it, with each thread reading 8 bytes. Its slot is taken for the "
+        f"{latency} ns of the load, and for {turnover} ns more while one block replaces another."
+    )
+    dram, life = amount(a100.dram_gb_s, "GB/s"), amount(latency + turnover, "ns")
+
+    def ceiling(threads: int) -> float:
+        return float(smaller(dram, amount(8 * threads, "B") / life)) / 1e9
+
+    lines = [
+        Line(
+            "Little's law",
+            [(n / a100.sms, ceiling(n)) for n, _ in sweep],
+            colour=Colour.PLAIN,
+            dashed=True,
+        ),
+        Line("measured", [(n / a100.sms, rate) for n, rate in sweep], "o", True, Colour.DRAM),
+    ]
+    axes = Axis("threads on each SM", log=False, low=0), Axis("GB/s", log=False, low=0)
+    draw(Chart("threads in flight", "Bandwidth grows with the threads that wait", *axes, lines))
+    observe(
+        f"The law is a ceiling. Even with all {sweep[-1][0] // a100.sms:,} of an SM's threads "
+        f"waiting, that A100 reaches {percent(sweep[-1][1] / a100.dram_gb_s)} of its bandwidth."
+    )
+
+
+@needs("CUDA")
+def how_many_fit(card: Card, threads: int, registers: int, shared: int) -> None:
+    """How many threads fit on an SM?
+
+    A block keeps its registers and its shared memory until it ends. An SM also has a fixed number
+    of slots for warps, and for blocks. Each of those four has room for so many blocks, and the
+    least decides. The share of the warp slots that are then filled is called occupancy.
+    """
+    try:
+        fit = occupancy(card, threads, registers, shared)
+    except GpuMathError as unknown:
+        return say(f"Here we must stop, as {unknown}.")
+    say(
+        f"Take blocks of {threads:,} threads, with {registers} registers for each thread and "
+        f"{shared:,} bytes of shared memory for the block. Registers are 4 bytes each, and are "
+        "handed out in eights. Each warp scheduler has its own part of them, and a warp lives in "
+        "one."
+    )
+    warps, slots = amount(fit.warps_per_block, "warps/block"), amount(fit.max_warps, "warps")
+    parts = card.sm.schedulers or 4
+    part = amount((card.sm.registers_kib or 0) / parts, "KiB")
+    a_warp = amount(fit.registers_per_thread * FLOAT, "B/thread") * amount(WARP, "threads/warp")
+    in_a_part = (part / a_warp).round_down()
+    limits = {
+        "warps": (slots / warps).round_down(),
+        "registers": (parts * in_a_part / warps).round_down(),
+    }
+    if size := fit.shared_bytes_per_block:
+        limits["shared memory"] = (
+            amount(card.sm.shared_kib, "KiB") / amount(size / 1024, "KiB/block", 6)
+        ).round_down()
+    limits["block slots"] = amount(fit.limits["block slots"], "blocks")
+    blocks = smaller(*limits.values())
+    share = percent(blocks * warps / slots)
+    show(
+        {"Warps in a part": in_a_part}
+        | {f"By {name}": limit for name, limit in limits.items()}
+        | {"Blocks that fit": blocks, "Occupancy": share}
+    )
+    if size > shared:
+        say(
+            f"CUDA rounds a block's shared memory up, and may add some of its own: {size:,} bytes "
+            "in all."
+        )
+    ask(
+        f"An SM has slots for {slots}, and its registers hold {parts * in_a_part} of some kernel. "
+        f"Blocks have {threads:,} threads, and nothing else is short. What is the occupancy?",
+        percent(smaller(limits["warps"], limits["registers"]) * warps / slots),
+    )
+    bars = [
+        Bar(name, limit, Colour.FOCUS if name in fit.limited_by else Colour.PLAIN)
+        for name, limit in limits.items()
+        if shared or name != "shared memory"
+    ]
+    draw(Bars("occupancy", "The blocks that each resource has room for", bars))
+
+    if not fit.blocks:
+        observe(f"Not one block fits, for want of {listed(fit.limited_by)}. The launch would fail.")
+    elif fit.share < 1:
+        observe(
+            f"The limit is {listed(fit.limited_by)}. To spare anything else would add no block."
+        )
+    else:
+        observe("Every warp slot is filled, so no kernel can have more threads waiting.")
+    observe(
+        "Occupancy is a way to hide latency, and not a score. The fastest kernel of demo 6 has "
+        "little, as it spends the registers on reuse."
+    )
+
+
+@cuda.jit
+def gather(x: Array, out: Array, stride: int, offset: int) -> None:
+    i = cuda.grid(1)
+    out[i] = x[offset + i * stride]
+
+
+@cuda.jit
+def row_sums(x: Array, sums: Array) -> None:
+    i = cuda.grid(1)
+    total = np.float32(0)
+    for j in range(x.shape[1]):
+        total += x[i, j]
+    sums[i] = total
+
+
+def sectors_read(stride: int, offset: int) -> int:
+    report = gather[1, WARP](floats(WARP * stride + 1), floats(WARP), stride, offset)
+    return report.global_sectors - WARP * FLOAT // SECTOR  # less the store's
+
+
+def coalescing(card: Card, stride: int) -> None:
+    """Which addresses should a warp read together?
+
+    Arrays in DRAM are called global memory. When a warp loads from it, its 32 addresses go out as
+    one request. The answer comes in aligned pieces of 32 bytes, called sectors, and a sector comes
+    whole however little of it is wanted. So here are the sectors that 32 floats take, if each
+    thread's is a stride further on than its neighbour's.
+    """
+    cases = sorted({(1, 0), (1, 1), (2, 0), (8, 0), (stride, 0)})
+    names = {(s, o): f"stride {s:,}" + ", from float 1" * o for s, o in cases}
+    sectors = {case: sectors_read(*case) for case in cases}
+    used = {case: percent(WARP * FLOAT / (n * SECTOR), 3) for case, n in sectors.items()}
+    draw(sector_picture(names))
+    table(["Access", "Sectors", "Bytes wanted"], [[names[c], sectors[c], used[c]] for c in cases])
+
+    dram, wanted = amount(card.dram_gb_s, "GB/s"), amount(WARP * FLOAT, "B")
+    ask(
+        f"Each thread reads one float of 4 B, at a stride of {stride:,} floats, and nothing else "
+        f"uses the rest of a 32 B sector. At {dram}, how fast do the wanted bytes arrive?",
+        dram * wanted / (sectors[stride, 0] * amount(SECTOR, "B")),
+    )
+    say("""
+        A request that wastes nothing is called coalesced. Now let each thread add up one row of a
+        matrix, as you would on a CPU. At any moment, a warp's threads are a whole row apart.
+    """)
+    matrix = floats(64, 64)
+    by_row, by_column = (row_sums[1, 64](x, floats(64)) for x in (matrix, matrix.T))
+    by_row.show_source()
+    observe(
+        f"Row sums take {times(by_row.global_sectors / by_column.global_sectors)} the sectors of "
+        "column sums, which are the same kernel on x.T. It is neighbouring threads that should "
+        "read neighbouring elements, and not one thread's successive loads."
+    )
+    if by_row.dram_bytes == by_column.dram_bytes:
+        observe(
+            f"Sectors are not time. Both need only {amount(by_row.dram_bytes, 'B')} from DRAM, if "
+            "a cache keeps each sector until its other floats are wanted. But L1 still has to "
+            "serve every request."
+        )
+
+
+def sector_picture(names: dict[tuple[int, int], str]) -> Grid:
+    per_sector, shown = SECTOR // FLOAT, 40
+    rows = []
+    for stride, offset in names:
+        wanted = {offset + lane * stride for lane in range(WARP)}
+        fetched = {i // per_sector for i in wanted}
+        colours = [
+            Colour.DRAM if i in wanted else Colour.OVERHEAD if i // per_sector in fetched else None
+            for i in range(shown)
+        ]
+        rows.append([("", colour) if colour else None for colour in colours])
+    headings = {
+        i: f"sector {i // per_sector}" if i == 0 else str(i // per_sector)
+        for i in range(0, shown, per_sector)
+    }
+    key = {"wanted": Colour.DRAM, "fetched for nothing": Colour.OVERHEAD}
+    title = f"The first {shown} floats of the array"
+    return Grid("sectors", title, rows, [*names.values()], headings=headings, key=key)
+
+
+@cache
+def transposer(width: int, barrier: bool) -> cuda.Kernel:
+    @cuda.jit
+    def transpose(a: Array, t: Array) -> None:
+        tile = cuda.shared.array((32, width), np.float32)
+        x, y = cuda.threadIdx.x, cuda.threadIdx.y
+        left, top = 32 * cuda.blockIdx.x, 32 * cuda.blockIdx.y
+        for i in range(y, 32, 8):
+            tile[i, x] = a[top + i, left + x]
+        if barrier:
+            cuda.syncthreads()
+        for i in range(y, 32, 8):
+            t[left + i, top + x] = tile[x, i]
+
+    return transpose
+
+
+def transposed(width: int, barrier: bool = True) -> cuda.Report:
+    return transposer(width, barrier)[(2, 2), (32, 8)](floats(64, 64), floats(64, 64))
+
+
+@needs("CUDA")
+def shared_memory(card: Card) -> None:
+    """What if the reads and the writes cannot both be coalesced?
+
+    A transpose reads rows and writes columns. The way out is to turn each 32 × 32 tile round in
+    shared memory, which a block's threads can all reach. They fill it by rows, and empty it by
+    columns. In between they wait for each other, at a barrier.
+    """
+    narrow, padded = transposed(32), transposed(33)
+    narrow.show_source()
+    say("Leave the barrier out, and a kernel often still passes its tests. The simulator says:")
+    say(transposed(32, barrier=False).problems[0].message)
+    say("""
+        Shared memory is 32 banks side by side. Its 4-byte words are dealt out among them in turn,
+        and a bank gives one word at a time. One pass over the banks is called a wavefront, and has
+        nothing to do with lecture 4's waves. Lanes that want different words of one bank take
+        turns, which is a bank conflict.
+    """)
+    draw(bank_picture())
+    last = max(narrow.lines)
+    turns = [
+        r.lines[last].shared_wavefronts // r.lines[last].shared_requests for r in (narrow, padded)
+    ]
+    observe(
+        f"A column of a tile 32 wide lies in one bank, and takes {turns[0]} wavefronts. Pad each "
+        f"row by one word, and it takes {turns[1]}."
+    )
+
+    rate = amount((card.sm.shared_bytes_per_clock or 128) / (BANKS * FLOAT), "wavefronts/clock")
+    clock = amount(card.clock, "clocks/s")
+    ask(
+        f"An SM serves {rate}, at {card.clock_mhz:,} MHz. How long do a million reads of a column "
+        "take, each by one warp, in a tile 32 floats wide?",
+        amount(1e6) * amount(turns[0], "wavefronts") / rate / clock,
+        {1 / turns[0]: "All 32 words of the column are in one bank."},
+    )
+    transposes_in_time(card, {"32 wide": narrow, "33 wide": padded})
+
+
+def bank_picture() -> Grid:
+    def row(width: int, i: int) -> list[tuple[str, Colour] | None]:
+        return [
+            (str((i * width + j) % BANKS), Colour.PLAIN if j else Colour.FOCUS) for j in range(6)
+        ]
+
+    return Grid(
+        "banks",
+        "The bank of each word, in the tile's top left corner",
+        [[*row(32, i), None, None, *row(33, i)] for i in range(5)],
+        [f"row {i}" for i in range(5)],
+        headings={0: "32 wide", 8: "33 wide"},
+        notes=["← a warp reads down a column" if i == 0 else "" for i in range(5)],
+    )
+
+
+def transposes_in_time(card: Card, reports: dict[str, cuda.Report]) -> None:
+    say("""
+        Does it matter? L1 and shared memory are one unit in each SM, and its clocks set a floor,
+        as DRAM's bytes do. Blocks are all alike, so we multiply ours up to a side of 8,192. The
+        times are from NVIDIA's own profiles of this kernel in C++.
+    """)
+    scale = (8192 / 64) ** 2
+    rows: list[list[Cell]] = []
+    for (name, report), (timed_on, seconds) in zip(
+        reports.items(), published.TRANSPOSES, strict=True
+    ):
+        floors = floors_of(report, timed_on, scale)
+        both = [floors[resource].to("µs", 3) for resource in ("DRAM", "L1 and shared")]
+        rows.append([name, *both, amount(seconds, "s").to("µs", 3)])
+    table([f"On an {timed_on.name}", "DRAM's floor", "L1's floor", "Measured"], rows)
+
+    before, after = (max(floors_of(report, card, scale).values()) for report in reports.values())
+    if before > after:
+        observe(f"On the {card.name}, padding lowers the floor from {before} to {after}.")
+    else:
+        observe(
+            f"On the {card.name}, DRAM's floor of {after} is the higher one either way, so the "
+            "conflicts can hide behind it."
+        )
+
+
+@cuda.jit
+def naive(a: Array, b: Array, c: Array) -> None:
+    row, col = cuda.grid(2)  # threadIdx.x runs down a column
+    total = np.float32(0)
+    for k in range(a.shape[1]):
+        total += a[row, k] * b[k, col]
+    c[row, col] += total
+
+
+@cuda.jit
+def coalesced(a: Array, b: Array, c: Array) -> None:
+    col, row = cuda.grid(2)  # and now along a row
+    total = np.float32(0)
+    for k in range(a.shape[1]):
+        total += a[row, k] * b[k, col]
+    c[row, col] += total
+
+
+@cuda.jit
+def tiled(a: Array, b: Array, c: Array) -> None:
+    a_tile = cuda.shared.array((32, 32), np.float32)
+    b_tile = cuda.shared.array((32, 32), np.float32)
+    x, y = cuda.threadIdx.x, cuda.threadIdx.y
+    col, row = cuda.grid(2)
+    total = np.float32(0)
+    for start in range(0, a.shape[1], 32):
+        a_tile[y, x] = a[row, start + x]
+        b_tile[y, x] = b[start + y, col]
+        cuda.syncthreads()
+        for k in range(32):
+            total += a_tile[y, k] * b_tile[k, x]
+        cuda.syncthreads()
+    c[row, col] += total
+
+
+@cuda.jit
+def strip(a: Array, b: Array, c: Array) -> None:
+    a_tile = cuda.shared.array((64, 8), np.float32)
+    b_tile = cuda.shared.array((8, 64), np.float32)
+    totals = cuda.local.array(8, np.float32)
+    totals[:] = 0
+    t, top, left = cuda.threadIdx.x, 64 * cuda.blockIdx.y, 64 * cuda.blockIdx.x
+    x, y = t % 64, t // 64
+    for start in range(0, a.shape[1], 8):
+        a_tile[t // 8, t % 8] = a[top + t // 8, start + t % 8]
+        b_tile[y, x] = b[start + y, left + x]
+        cuda.syncthreads()
+        for k in range(8):
+            from_b = b_tile[k, x]  # loaded once, and used eight times
+            for i in range(8):
+                totals[i] += a_tile[8 * y + i, k] * from_b
+        cuda.syncthreads()
+    for i in range(8):
+        c[top + 8 * y + i, left + x] += totals[i]
+
+
+@cuda.jit
+def square(a: Array, b: Array, c: Array) -> None:
+    a_tile = cuda.shared.array((128, 8), np.float32)
+    b_tile = cuda.shared.array((8, 128), np.float32)
+    from_b = cuda.local.array(8, np.float32)
+    totals = cuda.local.array((8, 8), np.float32)
+    totals[:] = 0
+    t, top, left = cuda.threadIdx.x, 128 * cuda.blockIdx.y, 128 * cuda.blockIdx.x
+    x, y = 8 * (t % 16), 8 * (t // 16)
+    for start in range(0, a.shape[1], 8):
+        for i in range(4):
+            n = t + 256 * i
+            a_tile[n // 8, n % 8] = a[top + n // 8, start + n % 8]
+            b_tile[n // 128, n % 128] = b[start + n // 128, left + n % 128]
+        cuda.syncthreads()
+        for k in range(8):
+            for j in range(8):
+                from_b[j] = b_tile[k, x + j]
+            for i in range(8):
+                from_a = a_tile[y + i, k]
+                for j in range(8):
+                    totals[i, j] += from_a * from_b[j]
+        cuda.syncthreads()
+    for i in range(8):
+        for j in range(8):
+            c[top + y + i, left + x + j] += totals[i, j]
+
+
+SIDE = 4096
+# Each rung's kernel and block; the side of a block's results; its step along K; and what is new.
+RUNGS = {
+    "naive": (naive, (32, 32), 32, 8, "a thread for each result"),
+    "coalesced": (coalesced, (32, 32), 32, 8, "a warp's results lie along a row"),
+    "tiled": (tiled, (32, 32), 32, 32, "a block shares tiles of A and B"),
+    "strip": (strip, (512,), 64, 8, "8 results for each thread"),
+    "square": (square, (256,), 128, 8, "8 × 8 results for each thread"),
+}
+
+
+@cache
+def one_block(rung: str, steps: int) -> cuda.Report:
+    """So many steps along K. The rows keep their full length, which decides the banks."""
+    kernel, block, side, step, _ = RUNGS[rung]
+    a, b, c = np.zeros((3, side, SIDE), np.float32)
+    return kernel[1, block](a[:, : steps * step], b[: steps * step, :side], c[:, :side])
+
+
+def whole_product(rung: str, count: Callable[[cuda.Report], float]) -> float:
+    """A block does something once, and something at every step along K. All blocks are alike."""
+    _, _, side, step, _ = RUNGS[rung]
+    once, with_a_step = count(one_block(rung, 0)), count(one_block(rung, 1))
+    return (once + (with_a_step - once) * SIDE / step) * (SIDE / side) ** 2
+
+
+def ladder_floors(rung: str, card: Card) -> Floors:
+    clocks = amount(whole_product(rung, lambda report: report.l1_cycles(card)), "clocks")
+    return {
+        "arithmetic": amount(2 * SIDE**3, "FLOP") / amount(card.vector_flops("fp32"), "FLOP/s"),
+        "DRAM": amount(4 * SIDE**2 * FLOAT, "B") / amount(card.dram_gb_s, "GB/s"),  # A, B, C twice
+        "L1 and shared": clocks / card.sms / amount(card.clock, "clocks/s"),
+    }
+
+
+@needs("CUDA")
+def the_ladder(card: Card) -> None:
+    """How does a GEMM get fifty times faster?
+
+    Here are five kernels for C += A × B, of side 4,096, in fp32 and without tensor cores. All do
+    the same arithmetic on the same bytes, so lecture 3's roofline cannot tell them apart. Their
+    source is in this script. This is the first, on one block, for 8 steps along K:
+    """
+    one_block("naive", 1).show_source()
+    say("""
+        A warp's 32 rows of A are 16 KiB apart. So they lie in 32 sectors, and also in one of L1's
+        banks. Each rung of the ladder removes the largest cost that is left. We count for each
+        time that a warp does an FMA:
+    """)
+    counts: dict[str, Callable[[cuda.Report], float]] = {
+        "Sectors": lambda report: report.global_sectors,
+        "Shared wavefronts": lambda report: report.shared_wavefronts,
+        "If joined": lambda report: report.merged_wavefronts,
+    }
+    fmas = SIDE**3 / WARP
+    table(
+        ["Rung", "What is new", *counts],
+        [
+            [
+                rung,
+                new,
+                *[amount(whole_product(rung, count) / fmas, digits=2) for count in counts.values()],
+            ]
+            for rung, (*_, new) in RUNGS.items()
+        ],
+    )
+    say("""
+        A compiler can join a thread's loads of neighbouring shared words into one wide load. A
+        floor has to allow for the best case, so ours suppose that it does.
+    """)
+    floors = {rung: ladder_floors(rung, card) for rung in RUNGS}
+    lowest = {rung: max(each.values()) for rung, each in floors.items()}
+    bars = [
+        Bar(rung, lowest[rung], RESOURCES[binding(each)], f"{lowest[rung]}, {binding(each)}")
+        for rung, each in floors.items()
+    ]
+    draw(Bars("ladder", f"Each rung's floor on the {card.name}, and what sets it", bars, log=True))
+    ask(
+        f"A GEMM of side 4,096 makes {4096**3 // WARP:,} FMAs, counting a warp's as one. Each "
+        f"costs L1 33 clocks, and there are {card.sms:,} SMs at {card.clock_mhz:,} MHz. What is "
+        "its floor?",
+        fmas * amount(33, "clocks") / card.sms / amount(card.clock, "clocks/s"),
+    )
+    if binding(floors["naive"]) == "L1 and shared":
+        observe(
+            "The naive kernel waits for L1, and not for DRAM, whose floor is "
+            f"{floors['naive']['DRAM']}. Of lecture 3's three slopes, this is the one nearest the "
+            "lanes, and each rung raises the intensity there."
+        )
+    else:
+        observe(f"On this card {binding(floors['naive'])} sets the floor even of the naive kernel.")
+    if binding(floors["square"]) == "arithmetic":
+        observe("At the top, arithmetic sets the floor. Only tensor cores can go lower.")
+    else:
+        observe(f"Even at the top, the floor is set by {binding(floors['square'])}.")
+    real_ladder(card)
+
+
+def real_ladder(card: Card) -> None:
+    key = "t4" if card.sm.compute_capability == "7.5" else "a100"
+    timed_on, (credit, seconds) = published.CARDS[key], published.LADDERS[key]
+    say(
+        f"Beside the floors, here are the times that {credit} measured for these five in C++. The "
+        "registers are what Numba's compiler gives ours."
+    )
+    rows: list[list[Cell]] = []
+    for (rung, (_, block, *_)), measured, registers in zip(
+        RUNGS.items(), seconds, published.LADDER_REGISTERS[key], strict=True
+    ):
+        fit = occupancy(timed_on, math.prod(block), registers, one_block(rung, 0).shared_bytes)
+        floor = max(ladder_floors(rung, timed_on).values())
+        rows.append(
+            [
+                rung,
+                registers,
+                percent(fit.share),
+                floor.to("ms", 3),
+                amount(measured, "s").to("ms", 3),
+            ]
+        )
+    table([f"On the {timed_on.name}", "Registers", "Occupancy", "Floor", "Measured"], rows)
+    observe(
+        "The floors rank the rungs rightly, but are no forecast. They leave out L2, barriers and "
+        "the instructions that work out addresses."
+    )
+
+
+def on_your_gpu(card: Card, specs: ModuleType) -> None:
+    """How near do these kernels get to their floors on your GPU?"""
+    from gpumath import measure
+
+    def transpose_floor(width: int, card: Card) -> Quantity:
+        return max(floors_of(transposed(width), card, (SIDE / 64) ** 2).values())
+
+    def gemm_floor(rung: str, card: Card) -> Quantity:
+        return max(ladder_floors(rung, card).values())
+
+    a, zeros, launches = floats(SIDE, SIDE), np.zeros((SIDE, SIDE), np.float32), {}
+    for width in (32, 33):
+        launches[f"transpose, {width} wide"] = measure.Launch(
+            transposer(width, True), (SIDE // 32,) * 2, (32, 8), [a, zeros], lambda: a.T,
+            partial(transpose_floor, width),
+        )  # fmt: skip
+    product = cache(lambda: a @ a)
+    for rung, (kernel, block, side, *_) in RUNGS.items():
+        launches[f"GEMM, {rung}"] = measure.Launch(
+            kernel, (SIDE // side,) * 2, block, [a, a, zeros], product, partial(gemm_floor, rung)
+        )
+    measure.kernel_times(card, specs, launches)
+
+
+if __name__ == "__main__":
+    main()
