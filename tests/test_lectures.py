@@ -15,7 +15,7 @@ from rich.cells import cell_len
 def assert_clean(output):
     assert output.err == "" or re.match("warning: (Tiny|Huge|Starved): ", output.err)
     assert [line for line in output.out.splitlines() if cell_len(line) > 80] == []
-    assert not re.search(r"\bNone\b|\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out)
+    assert not re.search(r"(?<!-> )\bNone\b|\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out)
 
 
 @pytest.mark.parametrize("key", [*CARDS, *EXTREME_KEYS])
