@@ -12,13 +12,13 @@ from collections.abc import Callable
 from functools import cache, partial
 from types import ModuleType
 
-import numpy as np
-from numpy.typing import NDArray
-
 from console import (
     Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Quantity,
     amount, ask, draw, listed, needs, observe, percent, run, say, show, smaller, table, times,
 )  # fmt: skip
+import numpy as np
+from numpy.typing import NDArray
+
 from gpumath import Card, GpuMathError, cuda, occupancy, published
 
 Array = NDArray[np.float32]

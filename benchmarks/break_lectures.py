@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ONE, TWO, THREE, FOUR = (path.name for path in sorted(ROOT.glob("0[1-4]_*.py")))
+ONE, TWO, THREE, FOUR, FIVE = (path.name for path in sorted(ROOT.glob("0[1-5]_*.py")))
 DECODE, DATASHEET = "gpumath/models/decode.py", "gpumath/arithmetic/datasheet.py"
-TESTS = ["tests/test_formulas.py", "tests/test_syllabus.py"]
+TESTS = ["tests/test_formulas.py", "tests/test_syllabus.py", "tests/test_later_formulas.py"]
 
 # What goes wrong, where, the text that is there, and what takes its place.
 BREAKS = [
@@ -39,6 +39,10 @@ BREAKS = [
     ("the time ignores waves", FOUR, "time = float(rounds) * ", "time = "),
     ("waves round down", FOUR, '"tiles/wave")).round_up()', '"tiles/wave")).round_down()'),
     ("B's stride is A's", FOUR, '"B": n * width', '"B": k * width'),
+    ("a thread waits for a byte", FIVE, 'amount(FLOAT, "B/thread")).', 'amount(1, "B/thread")).'),
+    ("the largest limit decides", FIVE, "blocks = smaller(*", "blocks = max(*"),
+    ("the lowest floor binds", FIVE, "return max(floors, key", "return min(floors, key"),
+    ("the ladder forgets its blocks", FIVE, "(SIDE / side) ** 2", "(SIDE / side)"),
 ]
 
 

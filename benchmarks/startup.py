@@ -33,7 +33,7 @@ def run(arguments: list[str], on_terminal: bool) -> tuple[float, float]:
 def main() -> None:
     print("| Lecture | Ratio, on a terminal | Ratio, into a pipe | Memory |\n|---|--:|--:|--:|")
     for lecture in sorted(ROOT.glob("0*.py")):
-        imports = ["-c", RICH + (", numpy" if lecture.name.startswith("04") else "")]
+        imports = ["-c", RICH + (", numpy" if lecture.name >= "04" else "")]
         _, memory = run([lecture.name], True)
         terminal, pipe = (
             statistics.median(

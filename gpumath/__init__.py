@@ -1,4 +1,4 @@
-"""The arithmetic behind four lectures on GPUs. docs/reference.md lists what is public."""
+"""The arithmetic behind the lectures on GPUs. docs/reference.md lists what is public."""
 
 from gpumath.arithmetic.cards import SM, Adder, Card
 from gpumath.arithmetic.datasheet import check_datasheet

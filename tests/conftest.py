@@ -1,4 +1,5 @@
 import csv
+import json
 import linecache
 import math
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from worked import Demo, value
 
 from gpumath import cuda, load_specs
 
@@ -143,3 +145,21 @@ def function_from(source, **names):
     names = {"cuda": cuda, "np": np, "math": math, **names}
     exec(compile(source, file, "exec"), names)
     return names[re.findall(r"(?m)^def (\w+)", source)[-1]]
+
+
+@pytest.fixture
+def demo(lecture):
+    def run(number, which, *flags):
+        page = json.loads(lecture(number, "--demo", which, "--format", "json", *flags).out)
+        return Demo(page["sections"][1]["blocks"])
+
+    return run
+
+
+@pytest.fixture
+def keys(lecture):
+    def run(number, key):
+        page = json.loads(lecture(number, "--quiz", "--format", "json", "--card", key).out)
+        return [value(each["answer"]) for each in page["sections"][0]["blocks"][-1]["questions"]]
+
+    return run

@@ -15,16 +15,20 @@ from test_layers import imports
 
 import console
 import gpumath
-from gpumath import published, wmma
+from gpumath import cuda, lab, measure, published, wmma
 from gpumath.models.builtin import BUILT_IN
 from gpumath.models.families import FAMILIES, NESTED
 from gpumath.table.designs import DESIGNS
 
-MODULES = ["measure", "published", "wmma"]
+MODULES = ["cuda", "lab", "measure", "published", "wmma"]
 PAGES = {
     path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 EVERYTHING = "\n".join(PAGES.values())
+
+
+def nothing():
+    pass
 
 
 def fenced(language):
@@ -53,10 +57,11 @@ def test_commands(command, tmp_path):
 def test_python_examples(example, tmp_path, lecture):
     if example.startswith("# in hw_specs.py"):
         write_specs(tmp_path, example)
-        for number in (1, 2, 3, 4):
+        for number in LECTURES:
             assert lecture(number, "--card", re.search(r'CARDS\["(.*?)"\] =', example)[1]).err == ""
     else:
-        done = python("-c", example, cwd=tmp_path)
+        (tmp_path / "example.py").write_text(example, "utf-8")
+        done = python("example.py", cwd=tmp_path)
         assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -88,7 +93,11 @@ def test_the_lecture_in_the_guide_does_what_the_guide_says(tmp_path):
     assert "keeps up" in run("--disk-gb-s", 40) and "A1. 428 ms" in run("--quiz")
 
 
-@pytest.mark.parametrize("script", [*LECTURES.values(), ROOT / "hw_specs.py"], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "script",
+    [*LECTURES.values(), ROOT / "hw_specs.py", *sorted(ROOT.glob("labs/**/*.py"))],
+    ids=lambda path: path.name,
+)
 def test_what_users_get_copies_of_uses_only_documented_names(script):
     tree = ast.parse(script.read_bytes())
     public = {"console": console.__all__, "gpumath": [*gpumath.__all__, *MODULES]}
@@ -104,6 +113,7 @@ def test_what_users_get_copies_of_uses_only_documented_names(script):
     ]
     parts += [gpumath.decode_step(parts[0], model), gpumath.gemm_time(parts[0], 1, 1, 1)]
     parts += [gpumath.check_datasheet(parts[0]), console.amount(1), published, wmma]
+    parts += [gpumath.occupancy(parts[0], 32, 32), cuda.launch(nothing, 1, 1, ()), lab, measure]
     ours = {name for part in parts for name in dir(part)} - {*dir(list), *dir(str)}
     used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)} & ours
     assert [name for name in used if not re.search(rf"[`.]{name}\b", EVERYTHING)] == []
@@ -127,12 +137,20 @@ def test_links_lead_somewhere():
 
 
 def test_the_public_surface_is_listed(lecture):
-    names = [*gpumath.__all__, *console.__all__, *wmma.__all__, *NESTED, *BUILT_IN]
+    names = [
+        *gpumath.__all__,
+        *console.__all__,
+        *wmma.__all__,
+        *cuda.__all__,
+        *lab.__all__,
+        *NESTED,
+        *BUILT_IN,
+    ]
     names += [f"`{name}`" for name in FAMILIES if not name.endswith("_text")]
     names += [f"| {each.products} | `{each.key}` |" for each in DESIGNS]
     for part in (gpumath.Card, gpumath.SM, gpumath.Adder):
         names += [f"`{field}`" for field in part.__dataclass_fields__ if field[0] != "_"]
-    for number in (3, 4):
+    for number in LECTURES:
         names += set(re.findall(r"--[a-z]+(?:-[a-z]+)*", lecture(number, "--help").out)) - {
             "--help"
         }

@@ -78,8 +78,9 @@ def test_update_replaces_only_what_nobody_edited(release_1):
     report = gpumath("init", "--update", cwd=release_1).stdout
     updated = dict.fromkeys(older, "updated")
     assert verbs(report) == {"hw": "kept", "03": "kept", "01": "wrote", **updated}
+    assert (release_1 / LECTURES[5].name).exists()
     for name, source in contents(release_1).items():
-        is_edited = name[:2] in ("hw", "03", "05")
+        is_edited = name in ("hw_specs.py", "03_roofline.py", "05_mine.py")
         assert source == (before[name] if is_edited else (ROOT / name).read_bytes())
     for number in "1234":  # the edited lecture is release 1's, on today's console.py
         assert "What to remember" in gpumath(number, "--card", "mine", cwd=release_1).stdout
@@ -164,7 +165,8 @@ def test_a_copied_lecture_uses_the_table_beside_it(tmp_path):
 def test_every_script_is_packaged():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
     included = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
-    assert included == {path.name: f"gpumath/course/{path.name}" for path in ROOT.glob("*.py")}
+    names = ["labs", *[path.name for path in ROOT.glob("*.py")]]
+    assert included == {name: f"gpumath/course/{name}" for name in names}
 
 
 def run(*command, cwd):
@@ -225,8 +227,12 @@ def test_an_install_runs_from_an_empty_folder(tmp_path, kind, monkeypatch):
     run(*pip, *target, cwd=empty)
 
     assert not Path(paths["purelib"], "console.py").exists()
-    for number in "1234":
+    for number in LECTURES:
         assert "What to remember" in run(command, number, cwd=empty)
+    (empty / "solved.py").write_text(run(command, "lab", 4, "--solution", cwd=empty), "utf-8")
+    assert "Passed." in run(interpreter, "solved.py", cwd=empty)
+    assert "floor" in run(command, "profile", "solved.py", cwd=empty)
+    assert "sms=46" in run(command, "card", "RTX 3070", cwd=empty)
     assert "<style>" in run(command, "2", "--demo", "1", "--format", "html", cwd=empty)
     if kind != "editable":
         run(command, "init", ".", cwd=empty)

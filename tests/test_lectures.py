@@ -98,6 +98,13 @@ VERDICTS = [
     ("4 --card mi300x --value 300 --demo 1", "e4m3fnuz overflows", "288"),
     ("4 --dtype int8 --demo 5", "40 x 24 x 50 A x B 0 ", "Try --dtype"),
     ("4 --card narrow", "Hopper, in the Narrow 16 20", "stands in"),
+    ("5 --demo 3 --threads 1024 --registers 255", "Not one block fits", "The limit is"),
+    ("5 --demo 3 --registers 32", "Every warp slot is filled", "The limit is"),
+    ("5 --demo 3 --registers 32 --shared 49152", "The limit is shared memory", "is filled"),
+    ("5 --demo 5 --card starved", "can hide behind it", "padding lowers"),
+    ("5 --demo 6 --card starved", "DRAM sets the floor even of the naive", "waits for L1"),
+    ("5 --demo 6 --card h100", "Even at the top, the floor is set by L1", "Only tensor cores"),
+    ("5 --demo 1 3 --card mi300x", "needs CUDA", "Blocks that fit"),
 ]
 
 
@@ -145,6 +152,8 @@ def test_energies_can_be_edited(lecture, tmp_path):
         "4 --value 0 --demo 1",
         "4 --value 1.7e308 --demo 1",
         "4 --value 1/3 --demo 1",
+        "5 --demo 1 3 4 --threads 1 --registers 1 --shared 0 --stride 1",
+        "5 --demo 3 4 --threads 1024 --registers 255 --shared 200000 --stride 1000",
         "2 --list-cards",
         "2 --list",
         "2 " + " ".join(f"--card {key}" for key in CARDS),
@@ -197,6 +206,9 @@ def test_numbers_as_people_type_them(lecture, typed):
         ("4 --value 1e999", "fp64"),
         ("4 --value 0,125", "decimal point"),
         ("4 --value 1/0", "finite"),
+        ("5 --threads 2048", "1,024"),
+        ("5 --registers 256", "255"),
+        ("5 --stride 0", "--stride must be"),
     ],
 )
 def test_mistakes(lecture, flags, words):

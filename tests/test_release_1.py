@@ -39,7 +39,8 @@ def folder(release_1):
 
 def output(folder, *arguments):
     done = python(*arguments, "--card", "mine", cwd=folder)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == "" or "so running 05_mine.py" in done.stderr  # it keeps its number
     return " ".join(done.stdout.split())
 
 
