@@ -132,7 +132,7 @@ def test_each_deliberate_break_still_has_its_place():
 
 def test_links_lead_somewhere():
     for path, text in PAGES.items():
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        for target in re.findall(r"\]\((?!http)([^)#,]+)[)#]", text):
             assert (path.parent / target).exists(), target
 
 

@@ -11,7 +11,7 @@ WARP_SLOTS = {"t4": 32, "a100": 64, "h100": 64}
 
 def test_divergence(demo):
     rows = demo(5, 1).rows
-    assert (rows["Odd and even threads"], rows["Odd and even warps"]) == ([4, 0.5], [2, 1])
+    assert (rows["Odd and even threads"], rows["Odd and even warps"]) == ([4, 50], [2, 100])
 
 
 @each_card
@@ -39,13 +39,13 @@ def test_the_measured_curve_stays_under_its_ceiling(demo):
 )
 def test_occupancy(demo, flags, blocks, share):
     steps = demo(5, 3, *flags.split()).steps
-    assert [steps["Blocks that fit"], steps["Occupancy"]] == close([blocks, share])
+    assert [steps["Blocks that fit"], steps["Occupancy"]] == close([blocks, 100 * share])
 
 
 def test_sectors(demo):
     shown = demo(5, 4, "--stride", 3)
     assert [row[1:] for row in shown.tables[0]] == close(
-        [[4, 1], [5, 0.8], [8, 0.5], [12, 1 / 3], [32, 0.125]]
+        [[4, 100], [5, 80], [8, 50], [12, 100 / 3], [32, 12.5]]
     )
     assert f"{(128 * 32 + 8) / (128 * 4 + 8):.2f}" in shown.said
 
@@ -60,7 +60,7 @@ def test_the_transposes(demo):
 def test_the_ladder(demo):
     shown = demo(5, 6)
     floors = pytest.approx([466e-3, 28.2e-3, 22.9e-3, 10.4e-3, 7.05e-3], rel=5e-3)
-    assert list(shown.bars.values()) == floors and [row[3] for row in shown.tables[1]] == floors
+    assert list(shown.bars.values()) == floors and [row[3] for row in shown.tables[-1]] == floors
     assert "waits for L1" in shown.said and "At the top, arithmetic" in shown.said
 
 
@@ -72,7 +72,7 @@ def test_the_keys_of_lecture_5(keys, key, p):
             ceil(1e7 / 256) / p.sms,
             in_flight,
             ceil(in_flight / p.sms / 4),
-            16 / WARP_SLOTS[key],
+            100 * 16 / WARP_SLOTS[key],
             p.dram / 4,
             1e6 * 32 * 128 / p.shared / p.hz,
             4096**3 / 32 * 33 / p.sms / p.hz,

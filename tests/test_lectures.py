@@ -102,7 +102,7 @@ VERDICTS = [
     ("5 --demo 3 --registers 32", "Every warp slot is filled", "The limit is"),
     ("5 --demo 3 --registers 32 --shared 49152", "The limit is shared memory", "is filled"),
     ("5 --demo 5 --card starved", "can hide behind it", "padding lowers"),
-    ("5 --demo 6 --card starved", "DRAM sets the floor even of the naive", "waits for L1"),
+    ("5 --demo 6 --card starved", "the floor is set by DRAM", "Only tensor cores"),
     ("5 --demo 6 --card h100", "Even at the top, the floor is set by L1", "Only tensor cores"),
     ("5 --demo 1 3 --card mi300x", "needs CUDA", "Blocks that fit"),
 ]

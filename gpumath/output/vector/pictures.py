@@ -1,5 +1,7 @@
 """Bars, grids and nested boxes as scenes."""
 
+from itertools import pairwise
+
 from gpumath.output.blocks import text_of
 from gpumath.output.chart import Chart
 from gpumath.output.colours import Colour
@@ -88,6 +90,8 @@ def _grid(scene: Scene, picture: Grid) -> None:
     least = 3.5 + max(text_width(text_of(text), SMALL_FONT) for text, _ in picture.squares)
     across = max(least, min(30, (scene.width - left - right) / picture.columns))
     down = across if least == 3.5 else max(19, min(across, 30))
+    if any(above and below for above, below in pairwise(labels)):  # or they would overlap
+        down = max(down, SMALL_FONT + 4)
     scene.width = max(scene.width, left + across * picture.columns + right)
 
     free = 0.0
