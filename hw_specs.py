@@ -330,7 +330,7 @@ CARDS["rtx2080ti"] = Card(
     name="GeForce RTX 2080 Ti (reference)", year=2018, sm=TURING_GEFORCE, sms=68, watts=250,
     clock_mhz=1545, base_clock_mhz=1350,
     l2_mib=5.5, dram_gib=11, usable_mib=10989, dram_gb_s=616, dram_type="GDDR6",
-    pcie_gb_s=PCIE_3, link="NVLink 2", link_gb_s=50,
+    pcie_gb_s=PCIE_3, link="NVLink 2 bridge", link_gb_s=50,
     datasheet_tflops={"fp32": 13.4, "fp16": 53.8, "int8": 215.2, "int4": 430.3},
     sources="NVIDIA's Turing Architecture In-Depth",
 )

@@ -1,6 +1,8 @@
 """The arithmetic behind the lectures on GPUs. docs/reference.md lists what is public."""
 
+from gpumath.arithmetic.attention import attention_time
 from gpumath.arithmetic.cards import SM, Adder, Card
+from gpumath.arithmetic.collectives import collective_time
 from gpumath.arithmetic.datasheet import check_datasheet
 from gpumath.arithmetic.formats import FORMATS
 from gpumath.arithmetic.gemm import gemm_time
@@ -11,6 +13,7 @@ from gpumath.errors import GpuMathError
 from gpumath.models.decode import DecodeStep, decode_step, prefill
 from gpumath.models.model import Model
 from gpumath.models.sources import read_model
+from gpumath.models.training import training_memory, training_time
 from gpumath.places import load_specs
 from gpumath.tensorcore.lanes import lane_maps
 from gpumath.tensorcore.matmul import tensor_matmul, trace_dot
@@ -23,7 +26,9 @@ __all__ = [
     "DecodeStep",
     "GpuMathError",
     "Model",
+    "attention_time",
     "check_datasheet",
+    "collective_time",
     "decode_step",
     "gemm_time",
     "lane_maps",
@@ -35,4 +40,6 @@ __all__ = [
     "round_to",
     "tensor_matmul",
     "trace_dot",
+    "training_memory",
+    "training_time",
 ]

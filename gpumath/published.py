@@ -18,13 +18,21 @@ _AMPERE = replace(_TURING, architecture="Ampere", compute_capability="8.0", fp64
                   shared_bytes_per_clock=128)
 _HOPPER = replace(_AMPERE, architecture="Hopper", compute_capability="9.0", fp32_lanes=128,
                   fp64_lanes=64, tensor_fma={"fp16": 512, "bf16": 512}, l1_kib=256, shared_kib=228)
+_BLACKWELL = replace(_HOPPER, architecture="Blackwell", compute_capability="10.0",
+                     tensor_fma={"fp16": 1024, "bf16": 1024})
+_ADA = replace(_HOPPER, architecture="Ada", compute_capability="8.9", fp64_lanes=2,
+               tensor_fma={"fp16": 128, "bf16": 128}, l1_kib=128, shared_kib=100)
 CARDS = {
     "t4": Card(name="Tesla T4", sm=_TURING, sms=40, clock_mhz=1590, l2_mib=4, dram_gib=16,
                dram_gb_s=320, watts=70),
     "a100": Card(name="A100 SXM4 80GB", sm=_AMPERE, sms=108, clock_mhz=1410, l2_mib=40, dram_gib=80,
-                 dram_gb_s=2039, watts=400),
+                 dram_gb_s=2039, watts=400, link="NVLink 3", link_gb_s=300),
     "h100": Card(name="H100 SXM5 80GB", sm=_HOPPER, sms=132, clock_mhz=1980, tensor_clock_mhz=1830,
                  l2_mib=50, dram_gib=80, dram_gb_s=3350, watts=700),
+    "b200": Card(name="B200", sm=_BLACKWELL, sms=148, clock_mhz=1965, tensor_clock_mhz=1856,
+                 l2_mib=126.5, dram_gib=180, dram_gb_s=7700, watts=1000),
+    "l40s": Card(name="L40S", sm=_ADA, sms=142, clock_mhz=2520, l2_mib=96, dram_gib=48,
+                 dram_gb_s=864, watts=350, pcie_gb_s=31.5),
 }
 # fmt: on
 
@@ -116,3 +124,35 @@ LADDERS = {
 }
 # A thread's registers in the lecture's own five, from benchmarks/numba_agreement.py.
 LADDER_REGISTERS = {"a100": [30, 30, 32, 40, 151], "t4": [40, 40, 46, 60, 151]}
+
+# These four are from NVIDIA's aiconfigurator. One layer of attention, with 32 heads of 128:
+# card; batch, queries, keys and KV heads; seconds. The shapes were timed on both cards.
+ATTENTIONS = [
+    ("a100", (1, 6144, 6144, 32), 1814.56e-6),
+    ("h100", (1, 6144, 6144, 32), 652.138e-6),
+    ("a100", (128, 512, 512, 32), 3346.71e-6),
+    ("h100", (128, 512, 512, 32), 1678.48e-6),
+    ("a100", (128, 1, 2048, 32), 3629.7e-6),
+    ("h100", (128, 1, 2048, 32), 1375.65e-6),
+]
+LONG_PREFILL_SHARES = {"a100": 0.64, "h100": 0.58, "b200": 0.51}  # of the peak, for heads of 128
+# An all-reduce on eight A100s: bytes, and seconds.
+A100_ALL_REDUCES = [
+    (2**11, 21.53e-6), (2**14, 22.55e-6), (2**17, 27.41e-6), (2**20, 38.85e-6), (2**23, 128e-6),
+    (2**26, 595.3e-6), (2**29, 4225.9e-6),
+]  # fmt: skip
+# One of 512 MiB: card, GPUs, seconds.
+LARGE_ALL_REDUCES = [
+    ("a100", 2, 2.7811e-3), ("a100", 8, 4.2259e-3), ("l40s", 2, 26.7e-3), ("l40s", 8, 649.471e-3),
+]  # fmt: skip
+
+# From Meta's model cards: model, card, tokens, GPU-hours.
+TRAININGS = [
+    ("Llama-2-7B", "a100", 2e12, 184_320),
+    ("Llama-2-13B", "a100", 2e12, 368_640),
+    ("Llama-2-70B", "a100", 2e12, 1_720_320),
+    ("Llama-3-8B", "h100", 15e12, 1_300_000),
+    ("Llama-3-70B", "h100", 15e12, 6_400_000),
+]
+# Llama-2-70B for one user, split over A100s by Meta's gpt-fast: GPUs, and tokens/s.
+SPLIT_DECODES = [(2, 21.32), (4, 38.01), (8, 62.5)]

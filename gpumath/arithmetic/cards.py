@@ -64,6 +64,7 @@ class SM:
     mma_k: Mapping[str, int] = field(default_factory=dict, hash=False)  # k of mma.sync m16n8
     adders: Mapping[str, Adder] = field(default_factory=dict, hash=False)
     back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
+    exponentials_per_clock: float | None = None
     # These five follow from compute_capability, unless they are given. See occupancy.py.
     max_warps: int | None = None
     max_blocks: int | None = None
@@ -122,6 +123,7 @@ class Card:
     pcie_gb_s: float | None = None  # one way
     link: str | None = None
     link_gb_s: float | None = None  # one way
+    link_gpus: int | None = None  # that it joins: 8 unless given, or 2 if it is named a bridge
     year: int | None = None
     sources: str | Sequence[str] = field(default="", hash=False)
     # replace() copies this, so that a variant knows which of its figures it merely inherited.

@@ -117,7 +117,7 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         math_share=math_share,
         dram_share=constants.dram_share,
         typical_error=_typical_error(card),
-        caveat=_caveat(card, dtype),
+        caveat=caveat(card, dtype),
     )
 
 
@@ -143,7 +143,7 @@ def _typical_error(card: Card) -> str:
     return f"We have no timings from this card's design. On others the estimate was {errors}"
 
 
-def _caveat(card: Card, dtype: str) -> str | None:
+def caveat(card: Card, dtype: str) -> str | None:
     name = format_named(dtype).name
     if not card.sm.tensor_cores:
         reason = "this card has none"

@@ -24,6 +24,8 @@ DEFAULT_MODEL = "Llama-2-7B"
 # fmt: off
 BUILT_IN = {
     "Llama-2-7B": _llama_like("llama", 32, 4096, 11008, (32, 32), vocab=32000, context=4096),
+    "Llama-2-13B": _llama_like("llama", 40, 5120, 13824, (40, 40), vocab=32000, context=4096),
+    "Llama-2-70B": _llama_like("llama", 80, 8192, 28672, (64, 8), vocab=32000, context=4096),
     "Llama-3-8B": _llama_like("llama", 32, 4096, 14336, (32, 8), vocab=128256, context=8192),
     "Llama-3-70B": _llama_like("llama", 80, 8192, 28672, (64, 8), vocab=128256, context=8192),
     "Llama-3.1-8B": _llama_like("llama", 32, 4096, 14336, (32, 8), vocab=128256, context=131072),

@@ -41,6 +41,7 @@ def count_model(name: str, values: Mapping[str, Any]) -> Model:
         experts=config.count("num_local_experts") if has_experts else 1,
         experts_per_token=config.count("num_experts_per_tok") if has_experts else 1,
         max_positions=config.optional("max_position_embeddings"),
+        width=config.count("hidden_size"),
     )
     scheme = Config(values).section("quantization_config") or config.section("quantization_config")
     return as_stored(model, scheme) if scheme else model

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from gpumath.arithmetic.cards import Card, check_card
 from gpumath.arithmetic.roofline import Kernel
 from gpumath.checks import LARGEST_SIZE, check_count, check_number
-from gpumath.errors import GpuMathError
-from gpumath.models.model import Model
+from gpumath.models.model import Model, check_model
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,10 @@ def decode_step(
     Without `weight_bits`, the weights are as the checkpoint stores them.
     """
     check_card(card)
-    if not isinstance(model, Model):
-        raise GpuMathError(f"model must come from read_model(...); got a {type(model).__name__}")
+    check_model(model, context)
     check_count("batch", batch)
-    check_count("context", context, low=0)
     check_number("kv_bits", kv_bits, 1, 64)
     batch, context, kv_bits = int(batch), int(context), float(kv_bits)  # NumPy's would overflow
-    if context and not model.layers:
-        raise GpuMathError(
-            f"{model.name} has no known KV cache; for a context, give its config.json"
-        )
 
     weight_bytes = model.bytes_read(batch, weight_bits)
     kv_bytes = batch * model.cache_bytes(model.kv_elements_read(context), kv_bits)

@@ -49,6 +49,7 @@ def attention(config: Config, family: Family, kind: str) -> Block:
     window = config.optional(key[kind]) if kind in key else None
     flops = 2 * q + 2 * q  # the score, and the weighted sum of values
     memory = Memory(2 * k, 2 * kv, flops, flops, window, is_chunked=kind == "chunked_attention")
+    memory = memory._replace(heads=heads, kv_heads=kv_heads, head_dim=head_dim)
     return Block(weights + vectors(others), memory)
 
 
@@ -71,7 +72,8 @@ def latent_attention(config: Config, family: Family, layer: int) -> Block:
     weights += vectors(q_rank + latent + (q_rank + cached + hidden) * config.flag("attention_bias"))
     # Decode attends to the compressed vectors as they are; prefill expands them first.
     memory = Memory(cached, cached, 2 * heads * (cached + latent), 2 * (q + heads * value))
-    memory = memory._replace(is_latent=True)
+    mean_size = (plain + rotary + value) // 2  # of a key and a value, which costs the same
+    memory = memory._replace(is_latent=True, heads=heads, kv_heads=heads, head_dim=mean_size)
     if family.has_indexer is None:
         return Block(weights, memory)
 

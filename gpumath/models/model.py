@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import NamedTuple
 
 from gpumath.checks import check_count, check_number
+from gpumath.errors import GpuMathError
 
 STATE_BITS, RECENT_BITS = 32, 16  # which narrowing the KV cache does not touch
 FLOP_PER_STATE = 4  # a multiply-add to update each element, and one to read it
@@ -36,6 +38,9 @@ class Memory(NamedTuple):
     state: int = 0  # recurrent, and so of a fixed size
     recent: int = 0  # the last few tokens, for a convolution
     is_latent: bool = False
+    heads: int = 0
+    kv_heads: int = 0
+    head_dim: int = 0
 
     def attended(self, context: int) -> int:
         if self.is_chunked and self.window and context:
@@ -79,6 +84,7 @@ class Model:
     experts_per_token: int = 1
     max_positions: int | None = None
     notes: tuple[str, ...] = ()  # what a reader should be told of it
+    width: int = 0  # the numbers that stand for a token between layers
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, params={self.params:,})"
@@ -132,6 +138,37 @@ class Model:
     @property
     def is_quantised(self) -> bool:
         return any(w.bits != 16 for w in self.weights)
+
+    @cached_property
+    def _attention(self) -> Memory:
+        """Of the layers that look farthest back, the first."""
+        attending = [memory for memory in self.memories if memory.heads]
+        return max(attending, key=lambda memory: memory.window or inf, default=Memory())
+
+    @property
+    def heads(self) -> int:
+        return self._attention.heads
+
+    @property
+    def kv_heads(self) -> int:
+        return self._attention.kv_heads
+
+    @property
+    def head_dim(self) -> int:
+        return self._attention.head_dim
+
+    @property
+    def latent_size(self) -> int:
+        return self._attention.held * self._attention.is_latent
+
+    @property
+    def recurrent_layers(self) -> int:
+        return sum(memory.state > 0 for memory in self.memories)
+
+    @property
+    def limited_layers(self) -> int:
+        """Those that attend to only some of a long context."""
+        return sum(bool(memory.window or memory.top_k) for memory in self.memories)
 
     def experts_touched(self, tokens: int) -> float:
         """Per layer, on average, if each token picks its experts evenly at random."""
@@ -200,6 +237,18 @@ class Model:
             for m, n in self._kinds
         )
 
+    def training_attention_flops(self, context: int) -> int:
+        """For one token, forward and backward. By convention, the causal mask saves nothing."""
+        return 3 * sum(
+            n
+            * (
+                m.prefill_flops * min(context, m.window or m.top_k or context)
+                + m.index_flops * context
+                + FLOP_PER_STATE * m.state
+            )
+            for m, n in self._kinds
+        )
+
     # Release 1 only.
     @property
     def windows(self) -> tuple[int | None, ...]:
@@ -208,6 +257,16 @@ class Model:
     @property
     def is_latent(self) -> bool:
         return any(memory.is_latent for memory in self.memories)
+
+
+def check_model(model: Model, context: int) -> None:
+    if not isinstance(model, Model):
+        raise GpuMathError(f"model must come from read_model(...); got a {type(model).__name__}")
+    check_count("context", context, low=0)
+    if context and not model.layers:
+        raise GpuMathError(
+            f"{model.name} has no known KV cache; for a context, give its config.json"
+        )
 
 
 def _bytes_in(bits: float) -> float:

@@ -1,0 +1,96 @@
+"""How long one layer of causal attention takes in 16 bits, fused as FlashAttention fuses it."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from gpumath.arithmetic import gemm
+from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.roofline import Kernel
+from gpumath.checks import check_count
+from gpumath.errors import GpuMathError
+
+BYTES = 2
+USUAL_EXPONENTIALS = 16  # that one SM does in a clock
+
+
+class Constants(NamedTuple):
+    """What this knows beyond the card and the GEMM's. benchmarks/fit_scaling.py refits them."""
+
+    launches: float = 4  # a call's fixed cost, as a number of kernels' launches
+    tile: float = 128  # a tile on the diagonal is computed whole, and then half of it masked
+
+
+FITTED = Constants()
+
+
+@dataclass(frozen=True)
+class AttentionTime(Kernel):
+    """The floor counts the products that the mask leaves, and Q, K, V and the output once."""
+
+    product_seconds: float  # at the rate that a GEMM sustains
+    exponential_seconds: float
+    exponentials_per_clock: float
+    power_share: float  # of its clock, that the board can afford
+    dram_seconds: float
+    overlapped_seconds: float  # those three together
+    copy_seconds: float  # to put the new keys and values in the cache
+    launch_seconds: float
+    seconds: float
+    caveat: str | None  # why this lies outside what the estimate was checked against
+
+
+def attention_time(
+    card: Card, batch: int, queries: int, keys: int, heads: int, kv_heads: int, head_dim: int
+) -> AttentionTime:
+    """For `batch` sequences, each with `keys` tokens in all, of which the last `queries` are new.
+
+    Prefill has as many queries as keys, and decode has one.
+    """
+    check_card(card)
+    sizes = {"batch": batch, "queries": queries, "keys": keys, "heads": heads}
+    sizes |= {"kv_heads": kv_heads, "head_dim": head_dim}
+    for name, size in sizes.items():
+        check_count(name, size)
+    if queries > keys:
+        raise GpuMathError(f"keys counts the new tokens too, so it must be at least {queries:,}")
+    if heads % kv_heads:
+        raise GpuMathError(f"{heads} heads cannot share kv_heads={kv_heads} evenly")
+    return estimate(card, FITTED, *map(int, sizes.values()))
+
+
+def estimate(card: Card, constants: Constants, *sizes: int) -> AttentionTime:
+    batch, queries, keys, heads, kv_heads, head_dim = sizes
+    seen = keys - (queries - 1) / 2  # keys that the mask leaves a query, on average
+    flops_per_pair = 4 * head_dim  # the score, and the weighted sum
+    traffic = BYTES * batch * head_dim * (2 * heads * queries + 2 * kv_heads * keys)
+    flops = flops_per_pair * batch * heads * queries * seen
+    kernel = Kernel(flops, traffic, card.peak_flops("fp16"), card.dram_bandwidth)
+
+    usual, clock, duty = gemm.FITTED, card.peak_clock("fp16"), gemm.tensor_duty(card, "fp16")
+    pairs = batch * heads * queries * min(keys, seen + constants.tile / 2)
+    math_share = usual.math_share if duty == 1 else gemm.CUT_MATH_SHARE
+    products = flops_per_pair * pairs / (math_share * kernel.peak)
+    per_clock = card.sm.exponentials_per_clock or USUAL_EXPONENTIALS
+    exponentials = pairs / (per_clock * card.sms * clock)
+    watts = card.sms * clock / 1e9 * usual.watts_per_sm_ghz * duty
+    power_share = min(1.0, (card.watts or inf) / watts) ** (1 / gemm.POWER_LAW)
+
+    bandwidth = usual.dram_share * card.dram_bandwidth
+    chip, dram = (products + exponentials) / power_share, traffic / bandwidth
+    overlapped = (chip**usual.overlap + dram**usual.overlap) ** (1 / usual.overlap)
+    copy = 2 * BYTES * batch * queries * 2 * kv_heads * head_dim / bandwidth  # read, and written
+    launch = constants.launches * usual.launch_clocks / clock
+    return AttentionTime(
+        **vars(kernel),
+        product_seconds=products,
+        exponential_seconds=exponentials,
+        exponentials_per_clock=per_clock,
+        power_share=power_share,
+        dram_seconds=dram,
+        overlapped_seconds=overlapped,
+        copy_seconds=copy,
+        launch_seconds=launch,
+        seconds=overlapped + copy + launch,
+        caveat=gemm.caveat(card, "fp16"),
+    )

@@ -1,0 +1,119 @@
+"""How long several GPUs take to add up or share an array."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.roofline import LARGEST_COUNT
+from gpumath.checks import check_count, check_number
+from gpumath.errors import GpuMathError
+from gpumath.names import squash, unknown
+
+LAPS = {"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1}  # of the ring
+NODE, BRIDGED = 8, 2  # GPUs in one machine, and on one bridge
+MOST_GPUS = 2**20
+
+
+class Constants(NamedTuple):
+    """All that the estimate knows beyond the card. benchmarks/fit_scaling.py refits them."""
+
+    start_seconds: float = 8e-6
+    step_seconds: float = 1e-6
+    link_share: float = 0.6  # of the link's bandwidth, that the ring sustains
+
+
+FITTED = Constants()
+
+
+class Hop(NamedTuple):
+    """What joins a group of GPUs to all the others."""
+
+    name: str
+    group: int
+    bandwidth: float  # of one wire, one way
+    wires: int = 1
+
+
+@dataclass(frozen=True)
+class CollectiveTime:
+    floor_seconds: float
+    seconds: float | None  # the estimate, where one would be honest
+    caveat: str | None  # why there is none
+    steps: int
+    ring_seconds: float  # for the bytes to go round, at the full speed of the slowest wire
+    via: str  # that wire
+    bandwidth: float
+    exit_bandwidth: float  # the narrowest way out of a GPU or a group, which sets the floor
+    link_share: float
+    wait_seconds: float  # to start, and between steps
+
+
+def collective_time(
+    card: Card, operation: str, gpus: int, bytes: float, network_gb_s: float | None = None
+) -> CollectiveTime:
+    """`bytes` is the whole array, and `network_gb_s` is for one machine, in one direction."""
+    check_card(card)
+    laps = {squash(name): count for name, count in LAPS.items()}.get(squash(str(operation)))
+    if laps is None:
+        raise unknown("collective", str(operation), LAPS)
+    check_count("gpus", gpus, high=MOST_GPUS)
+    check_number("bytes", bytes, 0, LARGEST_COUNT)
+    if network_gb_s is not None:
+        check_number("network_gb_s", network_gb_s)
+    return estimate(card, laps, int(gpus), float(bytes), network_gb_s, FITTED)
+
+
+def estimate(
+    card: Card, laps: int, gpus: int, size: float, network: float | None, constants: Constants
+) -> CollectiveTime:
+    if gpus == 1:
+        return CollectiveTime(
+            0.0, 0.0, None, 0, 0.0, "nothing", 0.0, 0.0, constants.link_share, 0.0
+        )
+    hops, caveat = _wiring(card, gpus, network)
+
+    def floor(hop: Hop) -> float:
+        """A sum needs all of every group's array. A gather needs only the others' parts."""
+        return size * (1 if laps == 2 else 1 - hop.group / gpus) / (hop.bandwidth * hop.wires)
+
+    slowest, steps = min(hops, key=lambda hop: hop.bandwidth), laps * (gpus - 1)
+    ring = steps * size / gpus / slowest.bandwidth
+    wait = constants.start_seconds + steps * constants.step_seconds
+    return CollectiveTime(
+        floor_seconds=max(map(floor, hops)),
+        seconds=None if caveat else wait + ring / constants.link_share,
+        caveat=caveat,
+        steps=steps,
+        ring_seconds=ring,
+        via=slowest.name,
+        bandwidth=slowest.bandwidth,
+        exit_bandwidth=min(hop.bandwidth * hop.wires for hop in hops),
+        link_share=constants.link_share,
+        wait_seconds=wait,
+    )
+
+
+def _wiring(card: Card, gpus: int, network: float | None) -> tuple[list[Hop], str | None]:
+    """The hops that the data must cross, and the reason if their real speed cannot be told."""
+    pcie, caveat = (card.pcie_gb_s or 0) * 1e9, None
+    if card.link_gb_s:
+        name = card.link or "the link"
+        hops = [Hop(name, 1, card.link_gb_s * 1e9)]
+        reach = card.link_gpus or (BRIDGED if "bridge" in name.casefold() else NODE)
+        if card.why_no_cuda and "nvlink" not in name.casefold():
+            caveat = f"ours was checked only on NVLink, and {name} may be shared among peers"
+        if reach < min(gpus, NODE):
+            hops += [Hop("PCIe", reach, pcie, wires=reach)] if pcie else []
+            caveat = f"{name} joins only {reach} cards, and between groups the host sets the speed"
+    elif pcie:
+        hops, reach = [Hop("PCIe", 1, pcie)], BRIDGED
+        if gpus > reach:
+            caveat = "over PCIe, beyond two cards, the host's wiring sets the speed"
+    else:
+        raise GpuMathError(f"the spec table gives the {card.name} no link_gb_s and no pcie_gb_s")
+
+    if gpus > (node := max(NODE, reach)):
+        hops += [Hop("the network", node, network * 1e9)] if network else []
+        known = "we have no timings from a known one" if network else "its speed was not given"
+        caveat = f"more than {node} GPUs take several machines and a network, and {known}"
+    return hops, caveat
