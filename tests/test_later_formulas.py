@@ -1,9 +1,10 @@
 """As test_formulas.py, for lecture 5 onwards."""
 
-from math import ceil
+from math import ceil, exp, sqrt
 
 import pytest
-from worked import close, each_card
+from conftest import CARDS
+from worked import KV, LLAMA, LLAMA_READ, MIXTRAL_ACTIVE, close, each_card
 
 LATENCY = {"t4": 392e-9, "a100": 392e-9, "h100": 348e-9}
 WARP_SLOTS = {"t4": 32, "a100": 64, "h100": 64}
@@ -76,5 +77,123 @@ def test_the_keys_of_lecture_5(keys, key, p):
             p.dram / 4,
             1e6 * 32 * 128 / p.shared / p.hz,
             4096**3 / 32 * 33 / p.sms / p.hz,
+        ]
+    )
+
+
+def test_attention_on_four_tokens(demo):
+    shown = demo(6, 1)
+    weights = [1, exp(sqrt(2)), exp(-sqrt(2))]  # "saw" scores 0, 2 and -2
+    mixed = [(weights[0] + 2 * weights[2]), (4 * weights[1] + 2 * weights[2])]
+    output = "[{:.3g}, {:.3g}]".format(*[x / sum(weights) for x in mixed])
+    assert shown.rows["in all"][-1] == output and f"gives {output}" in shown.pictures[1]
+    assert list(shown.steps.values()) == close([2 * LLAMA_READ, 524_288, 2**32, 25_205])
+
+
+def test_the_cache(demo):
+    shown = demo(6, 2)
+    assert list(shown.steps.values()) == close([524_288, 131_072, 70_272, 2**32, 2**32 / 2039e9])
+    assert shown.rows["Mistral-7B"] == close([131_072 * n for n in (1000, 4096, 4096)])
+    assert f"{(CARDS['a100'].usable_mib * 2**20 - 2 * LLAMA) // KV:,} tokens" in shown.said
+
+
+@each_card
+def test_the_scores(demo, key, p):
+    shown, work, ends, scores = demo(6, 3, "--card", key), 2**40, 2**28, 2**32
+    plain, fused = (ends + 4 * scores) / p.dram, work / p.peak
+    assert list(shown.steps.values()) == close([work, ends, scores, 17.448e9, plain, fused])
+    rest = 2 * 8192 * (4 * 4096**2 + 3 * 4096 * 11008) / p.peak
+    assert shown.rows[8192] == close([rest, plain, fused, 100 * (plain - fused) / (rest + plain)])
+
+
+def test_softmax_in_tiles(demo, lecture):
+    shown = demo(6, 4)  # "it" scores 1, 2, -1 and 3, over the root of 2
+    assert shown.rows["saw, it"][:3] == close(
+        [3 / sqrt(2), exp(-1 / sqrt(2)), sum(exp((x - 3) / sqrt(2)) for x in (1, 2, -1, 3))]
+    )
+    assert shown.steps["Room for"] == 164 * 1024 // 768 and "Tiles of 128" in shown.said
+    assert "512 of 512 numbers agree" in lecture(6, "--demo", 4).text
+
+
+def test_real_attention(demo):
+    shown, pairs = demo(6, 5), 32 * 8192 * (4096.5 + 64)
+    assert shown.steps["Floor"] == close(512 * 32 * 8192 * 4096.5 / 311.87e12)
+    *parts, total = shown.bars.values()
+    assert parts[:2] == close([512 * pairs / (0.75 * 311.87e12), pairs / (16 * 108 * 1.41e9)])
+    assert parts[4:] == close([2**28 / (0.79 * 2039e9), 4 * 5400 / 1.41e9])
+    assert sum(parts) == close(total)
+    assert [row[1:3] for row in shown.tables[-1]] == [[4, 1], [2, 1], [1, 1]]
+
+
+@each_card
+def test_the_keys_of_lecture_6(keys, key, p):
+    shared = {"t4": 64, "a100": 164, "h100": 228}[key] * 1024
+    assert keys(6, key) == close(
+        [
+            (2 * LLAMA_READ + 2**32) / p.peak,
+            131_072 * 8192 / p.dram,
+            2**34 / p.dram,
+            2**40 / p.peak,
+            shared // 768,
+            32 * 8192 * 4096.5 / (16 * p.sms * p.tensor_hz),
+        ]
+    )
+
+
+def test_the_cost_of_training(demo):
+    steps = demo(7, 1, "--gpus", "1M", "--tokens", "15T", "--mfu", "50%").steps
+    speed = 1e6 * 0.5 * 311.87e12 / (6 * LLAMA + 12 * 32 * 4096**2)
+    assert [steps["Speed"], steps["Time"]] == close([speed, 15e12 / speed / 86400])
+    assert demo(7, 1, "--model", "mixtral-8x7b").steps["Weights"] == close(6 * MIXTRAL_ACTIVE)
+
+
+def test_what_training_keeps(demo):
+    shown = demo(7, 2)
+    assert [row[3] for row in shown.tables[0]] == close([120e9, 31.4e9, 16.64e9, 1.875e9])
+    assert list(shown.bars.values()) == close([LLAMA * b for b in (16, 5.5, 3.75, 2)])
+    kept = [4096**2 * 32 * b for b in (34, 34 + 5 * 32, 2)]
+    assert list(shown.steps.values())[2:] == close(kept)
+    assert "fits at stage 1 without recomputing" in shown.said
+
+
+def test_the_ring(demo, lecture):
+    steps, ring = demo(7, 3).steps, 1.75 * 2 * LLAMA / 300e9
+    assert list(steps.values()) == close([2 * LLAMA / 300e9, ring, 22e-6 + ring / 0.6])
+    assert "the sum is [4, 5, 8, 3]. 4 of the 4" in lecture(7, "--demo", 3).text
+
+
+def test_the_link_bound_line(demo):
+    shown = demo(7, 4, "--card", "a100", "--card", "h100", "--card", "4090")
+    assert [row[-1] for row in shown.tables[0]] == [1040, 2199, 5243]
+    assert shown.steps["Equal at"] == close(7 / 8 * 1039.6)
+    over_network = demo(7, 4, "--gpus", 64, "--network", "400Gb/s").steps["Equal at"]
+    assert over_network == close(63 / 64 * 311.87e12 / 50e9)
+
+
+def test_a_split_decode(demo):
+    shown, table = demo(7, 5, "--gpus", 4), 2 * 32_000 * 4096
+    parts = [((2 * LLAMA_READ - table) / 4 + table) / (0.79 * 2039e9), 128 * 5400 / 1.41e9]
+    parts.append(64 * (14e-6 + 1.5 * 8192 / 300e9 / 0.6))
+    assert list(shown.steps.values()) == close(
+        [LLAMA / 2, LLAMA_READ / 2 / 2039e9, *parts, sum(parts), 1 / sum(parts)]
+    )
+    assert "The slices fit" in shown.said
+
+
+def test_the_bubble(demo):
+    assert list(demo(7, 6, "--micro-batches", 14).steps.values()) == close([50, 50, 50])
+
+
+@each_card
+def test_the_keys_of_lecture_7(keys, key, p):
+    link = {"t4": 15.75e9, "a100": 300e9, "h100": 450e9}[key]
+    assert keys(7, key) == close(
+        [
+            0.4 * p.peak / (6 * LLAMA),
+            16 * LLAMA / (CARDS[key].usable_mib * 2**20),
+            1.75 * 2 * LLAMA / link,
+            p.peak / link,
+            2 * LLAMA_READ / 8 / p.dram,
+            p.peak * 32 / 39,
         ]
     )

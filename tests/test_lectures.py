@@ -15,7 +15,9 @@ from rich.cells import cell_len
 def assert_clean(output):
     assert output.err == "" or re.match("warning: (Tiny|Huge|Starved): ", output.err)
     assert [line for line in output.out.splitlines() if cell_len(line) > 80] == []
-    assert not re.search(r"(?<!-> )\bNone\b|\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out)
+    assert not re.search(
+        r"(?<!-> )\bNone\b|(?<!math.)\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out
+    )
 
 
 @pytest.mark.parametrize("key", [*CARDS, *EXTREME_KEYS])
@@ -105,6 +107,31 @@ VERDICTS = [
     ("5 --demo 6 --card starved", "the floor is set by DRAM", "Only tensor cores"),
     ("5 --demo 6 --card h100", "Even at the top, the floor is set by L1", "Only tensor cores"),
     ("5 --demo 1 3 --card mi300x", "needs CUDA", "Blocks that fit"),
+    ("6 --card gtx1650", "scores or no scores", "Without them"),
+    ("6 --card gtx1650", "gets only the floor", "all told"),
+    ("6 --card mi300x", "Do not lean on the estimate", "typically"),
+    ("6 --model 32B", "we need the heads", "Time to read it"),
+    ("6 --context 0", "nothing to attend to", "Time to read it"),
+    ("6 --model mistral-7b", "a sequence of any length fits", "Equal at"),
+    ("6 --model qwen3.5-27b", "48 of 64 layers keep a state", "Equal at"),
+    ("6 --model deepseek-v3", "no room for any cache", "Equal at"),
+    ("6 --context 4k", "attention is 14%", "only doing the sums"),
+    ("7 --gpus 1", "nobody to talk to", "The ring 0"),
+    ("7 --card plain", "no link_gb_s and no pcie_gb_s", "Equal at"),
+    ("7 --card l40s", "over PCIe, beyond two cards", "A real ring sustains"),
+    ("7 --card l40s --gpus 2", "A real ring sustains", "only the floor"),
+    ("7 --card rtx3090 --gpus 4", "joins only 2 cards", "A real ring sustains"),
+    ("7 --gpus 16", "Give its speed with --network", "A real ring sustains"),
+    ("7 --gpus 16 --network 50", "over the network", "with --network"),
+    ("7 --card mi300x", "checked only on NVLink", "A real ring sustains"),
+    ("7 --gpus 6", "Give --gpus one of 1, 2, 4, 8, 16, 32.", "Weights on each"),
+    ("7 --gpus 64", "too few for 64 GPUs", "Yours, in"),
+    ("7 --model mixtral-8x7b", "3.63x the tokens of a dense one", "For an estimate"),
+    ("7 --model qwen3.5-27b", "a recurrent state need other kernels", "For an estimate"),
+    ("7 --model 70B", "only the model's size is known", "With FlashAttention"),
+    ("7 --model llama-3-70b --card 4090 --gpus 2", "A slice does not fit", "It fits"),
+    ("7 --model llama-3-70b --card 4090 --gpus 2 --weight-bits 4", "slices fit", "only the floor"),
+    ("7 --card t4 --gpus 16", "stage 3 if it recomputes", "without recomputing"),
 ]
 
 
@@ -154,6 +181,12 @@ def test_energies_can_be_edited(lecture, tmp_path):
         "4 --value 1/3 --demo 1",
         "5 --demo 1 3 4 --threads 1 --registers 1 --shared 0 --stride 1",
         "5 --demo 3 4 --threads 1024 --registers 255 --shared 200000 --stride 1000",
+        "6 --context 1",
+        "6 --context 1000000000 --model gemma-3-27b",
+        "6 --model gpt-oss-20b --context 128K",
+        "7 --gpus 1,000,000 --tokens 15T --mfu 100% --network 3.2Tb/s",
+        "7 --gpus 1 --tokens 1 --context 0 --micro-batches 1 --model gpt2",
+        "7 --model deepseek-v3 --gpus 128",
         "2 --list-cards",
         "2 --list",
         "2 " + " ".join(f"--card {key}" for key in CARDS),
@@ -209,6 +242,13 @@ def test_numbers_as_people_type_them(lecture, typed):
         ("5 --threads 2048", "1,024"),
         ("5 --registers 256", "255"),
         ("5 --stride 0", "--stride must be"),
+        ("7 --gpus 0", "--gpus must be from 1"),
+        ("7 --gpus 2M", "1,048,576"),
+        ("7 --gpus 2.5", "whole number"),
+        ("7 --tokens 15GB", "such as 300B or 15T"),
+        ("7 --mfu 140", "up to 100%"),
+        ("7 --mfu 0,4", "decimal point"),
+        ("7 --network 400gb/s", "or bits as in 400Gb/s"),
     ],
 )
 def test_mistakes(lecture, flags, words):

@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from gpumath.arithmetic.collectives import MOST_GPUS
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.occupancy import MOST_REGISTERS, MOST_THREADS
 from gpumath.checks import LARGEST_SIZE, check_count, check_number
+from gpumath.errors import GpuMathError
 from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
 from gpumath.models.sources import read_model
 from gpumath.names import squash
@@ -66,6 +68,35 @@ def _read_capacity(what: str, text: str) -> int:
     return int(size)
 
 
+def _read_gpus(what: str, text: str) -> int:
+    if not re.search(r"[kKmM]$", tidy(text)):
+        return read_count(what, text, 1, MOST_GPUS)
+    gpus = round(read_measure(what, text, {"k": 1e3, "M": 1e6}, "8 or 16k"), 6)
+    check_count(what, int(gpus) if gpus.is_integer() else gpus, 1, MOST_GPUS)
+    return int(gpus)
+
+
+def _read_share(what: str, text: str) -> float:
+    """0.4, 40% and 40 are the same."""
+    number = read_number(what, tidy(text).removesuffix("%"))
+    share = number / 100 if number > 1 or tidy(text).endswith("%") else number
+    if not 1e-6 <= share <= 1:
+        raise GpuMathError(
+            f"{what} takes a share above 0 and up to 100%, such as 40%; got {text!r}"
+        )
+    return share
+
+
+def _read_network(what: str, text: str) -> float:
+    """In GB/s. Networks are sold by the bit, so the case of the b matters."""
+    found = re.fullmatch(r"(.*?)\s*(?:([GT])(B|b|bit)(?:/s|ps)?)?", tidy(text))
+    if not found or re.search("[a-zA-Z]$", found[1]):
+        raise GpuMathError(f"{what} takes bytes as in 50GB/s, or bits as in 400Gb/s; got {text!r}")
+    speed = read_sum(what, found[1]) * (1e3 if found[2] == "T" else 1)
+    check_number(what, speed := speed / (8 if found[3] in ("b", "bit") else 1))
+    return speed
+
+
 def _measure_in(units: dict[str, float], example: str, low: float) -> Callable[[str, str], float]:
     def read(what: str, text: str) -> float:
         check_number(what, value := read_measure(what, text, units, example), low, 10**30)
@@ -100,6 +131,10 @@ KNOWN = {
     "registers": Flag("N", _count_from(1, MOST_REGISTERS), 128, "registers for each thread"),
     "shared": Flag("BYTES", _read_capacity, 0, "a block's shared memory; 48KB is 48 KiB"),
     "stride": Flag("N", _count_from(1, 2**16), 4, "floats from one thread's element to the next's"),
+    "gpus": Flag("N", _read_gpus, 8, "GPUs that work together"),
+    "tokens": Flag("N", _measure_in(COUNTS, "300B or 15T", 1), 2e12, "tokens to train on"),
+    "mfu": Flag("SHARE", _read_share, 0.4, "the share of the peak that training reaches"),
+    "network": Flag("SPEED", _read_network, None, "one machine's, one way: 50GB/s or 400Gb/s"),
 }  # fmt: skip
 
 

@@ -1,0 +1,528 @@
+"""Lecture 7. Many GPUs: when is one not enough?
+
+A job outgrows one GPU in two ways: it takes too long, or it does not fit. More GPUs cure both, but
+they have to talk, over links far slower than their own DRAM.
+
+How long would a model take to train? Will it run on two cards over PCIe? We count what the job
+needs, then what talking costs, and then try three ways to split the work.
+"""
+
+import inspect
+from collections.abc import Iterator
+
+from console import (
+    Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Quantity,
+    amount, ask, code, draw, observe, percent, run, say, show, table, times,
+)  # fmt: skip
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumath import (
+    Card, GpuMathError, Model,
+    collective_time, gemm_time, published, read_model, training_memory, training_time,
+)  # fmt: skip
+
+Arrays = NDArray[np.int64]
+Square = tuple[str, Colour] | None
+
+DAY = amount(86_400, "s/day", 5)
+STAGES = ["nothing", "Adam's numbers", "gradients too", "weights too"]
+
+
+def main() -> None:
+    run(
+        __doc__,
+        [the_cost, does_it_fit, all_reduce, splitting_the_batch, splitting_matrices, the_pipeline],
+        remember=[
+            "Training takes about 6 FLOP for each parameter and token, and 16 bytes for each "
+            "parameter.",
+            "A link is one more slope on the roofline, and the lowest. Give each GPU enough "
+            "arithmetic for each byte that it sends.",
+            "Large messages wait for bandwidth, and small ones for latency, which no number of "
+            "GPUs divides.",
+            "From a wire on the chip to a network between machines, the course has had one lesson: "
+            "moving data costs more than computing with it.",
+        ],
+    )
+
+
+def peak_of(card: Card) -> Quantity:
+    return amount(card.peak_flops("fp16"), "FLOP/s")
+
+
+def can_talk(card: Card, gpus: int) -> bool:
+    """If not, it says why."""
+    if gpus == 1:
+        say("One GPU has nobody to talk to. Give --gpus 2 or more to see what that costs.")
+        return False
+    try:
+        collective_time(card, "all_reduce", gpus, 0)
+    except GpuMathError as unknown:
+        say(f"We cannot say what that costs on this card, as {unknown}.")
+        return False
+    return True
+
+
+def the_cost(card: Card, model: Model, context: int, gpus: int, tokens: float, mfu: float) -> None:
+    """How long does training take?
+
+    A token goes forward through the model at 2 FLOP a weight. Then its error goes backward, to find
+    how each weight should change, which is called its gradient. That takes two more products of the
+    same size: one for the gradient, and one to pass the error on. So it is 6 FLOP a weight in all.
+    Lecture 6's attention is tripled in the same way, and by custom is counted with no mask.
+
+    No run reaches the peak. The share of it that goes on those FLOP is called MFU, for model FLOP
+    utilisation. It depends on the software, so we do not predict it: give yours with --mfu.
+    """
+    corpus, peak, share = amount(tokens, "tokens"), peak_of(card), percent(mfu, 3)
+    say(f"We train {model.name} on {corpus}, with {amount(gpus, 'GPUs', 7)} at an MFU of {share}.")
+    weights = amount(6, "FLOP/token") * model.active_params
+    forward = training_time(card, model, 1, context=context).attention_flops / 3
+    attention = 3 * amount(forward, "FLOP/token")
+    work = weights + attention
+    speed = gpus * share * peak / work
+    days = corpus / speed / DAY
+    show({"Weights": weights} | ({f"Attention, at {context:,}": attention} if context else {}))
+    show(Speed=speed, Time=days)
+    ask(
+        f"A token uses {model.active_params:,} weights. Leaving out attention, how many tokens a "
+        f"second does one GPU of {peak} train on, at an MFU of {share}?",
+        share * peak / weights,
+        {3: "That is the forward pass alone.", 1 / mfu: "Only the MFU's share of the peak counts."},
+    )
+    if model.expert_layers:
+        observe("This is a mixture of experts, so only the weights that a token uses cost FLOP.")
+    elif not model.layers:
+        observe("Only this model's size is known, so attention is left out.")
+    if model.recurrent_layers:
+        observe(
+            "Its recurrent layers are counted at their least, and real kernels for them do more."
+        )
+    published_hours()
+
+
+def published_hours() -> None:
+    say("Meta has published its own bills. Here they are beside 6 FLOP a weight at 40%:")
+    rows: list[list[Cell]] = []
+    for name, key, tokens, hours in published.TRAININGS:
+        card = published.CARDS[key]
+        ours = training_time(card, read_model(name), tokens).gpu_hours
+        rows.append([name, card.name, round(ours, -3), hours, percent(ours / hours, 3)])
+    table(["Model", "Card", "Our GPU-hours", "Meta's", "Ours over theirs"], rows)
+    observe(
+        "The napkin gets Llama 2's bill to within about 7%. It falls well short of Llama 3's, and "
+        "Meta does not say what those hours include."
+    )
+    observe(
+        "With MosaicML's code, most runs reach an MFU of 44 to 58% on A100s, and 32 to 44% on "
+        "H100s. A higher peak is harder to feed."
+    )
+
+
+def does_it_fit(card: Card, model: Model, context: int, gpus: int) -> None:
+    """Does it fit?
+
+    Training keeps a weight and its gradient, in 2 bytes each. The optimiser, Adam, adds three fp32
+    numbers: two running averages, and an exact copy of the weight that small changes are not lost
+    in.
+
+    Every GPU could keep all that. Or each can keep a slice, and fetch the rest when it is needed.
+    That is called sharding, and is what ZeRO and FSDP do, in up to three stages.
+    """
+    room = amount(card.usable_bytes, "B")
+    offers = "offers programs" if card.usable_is_known else "has, before the driver takes its part,"
+    say(f"This card {offers} {room.to('GiB')}, which is {room}.")
+    state = (amount(2, "B") + amount(2, "B") + amount(12, "B")) * model.params
+    show({"On one GPU": state, "GPUs that it would fill": state / room})
+    ask(
+        f"Training takes 16 B for each of {model.params:,} parameters. How many cards' worth is "
+        f"that, at {room} each?",
+        state / room,
+    )
+    stages, papers = ([training_memory(m, n, stage) for stage in range(4)]
+                      for m, n in [(model, gpus), (read_model("7.5B"), 64)])  # fmt: skip
+    bars = [
+        Bar(f"stage {stage}", [
+            Bar("weights", amount(kept.weight_bytes, "B"), Colour.DRAM),
+            Bar("gradients", amount(kept.gradient_bytes, "B"), Colour.FOCUS),
+            Bar("Adam", amount(kept.optimiser_bytes, "B"), Colour.PLAIN),
+        ])
+        for stage, kept in enumerate(stages)
+    ]  # fmt: skip
+    draw(Bars("sharding", f"What each of {amount(gpus, 'GPUs', 7)} keeps", bars))
+    table(
+        ["Stage", "Sharded", "Yours", "ZeRO's example: 7.5B on 64"],
+        [
+            [stage, STAGES[stage], *[amount(each.state_bytes, "B", 3) for each in pair]]
+            for stage, pair in enumerate(zip(stages, papers, strict=True))
+        ],
+    )
+    observe(
+        "Stages 1 and 2 send no more bytes than stage 0. Stage 3 has to fetch the weights for "
+        "each pass."
+    )
+    if model.is_quantised:
+        observe("This checkpoint is quantised, but to train it you need the wide numbers above.")
+    if context:
+        activations(model, context)
+    the_lightest_plan(room, model, context, gpus)
+
+
+def activations(model: Model, context: int) -> None:
+    say(
+        "The backward pass also needs what each layer computed on the way forward, called its "
+        "activations. Korthikanti and others counted them for GPT: for each token and layer, 34 "
+        "bytes times the width, and 5 for each score. FlashAttention drops the scores. Or keep "
+        "only each layer's input, and recompute the rest at the cost of a second forward pass. For "
+        f"one sequence of {context:,} tokens, at a width of {model.width:,}:"
+    )
+    tokens, layers = amount(context, "tokens", 10), amount(model.layers, "layers")
+    fused = amount(34, "B/token/layer") * model.width * tokens * layers
+    scores = amount(5, "B/layer") * model.heads * amount(context, digits=10) ** 2 * layers
+    inputs = amount(2, "B/token/layer") * model.width * tokens * layers
+    show({"With FlashAttention": fused, "Without": fused + scores, "Recomputing": inputs})
+    if model.expert_layers or model.recurrent_layers:
+        observe(
+            f"{model.name} has experts or recurrent layers, and GPT has neither. So take its "
+            "activations as a rough size at best. They were never checked against a run."
+        )
+    else:
+        observe(
+            "The activations are those of GPT's layer, with its dropout and its MLP, and yours may "
+            "differ. They are arithmetic only, never checked against a run."
+        )
+
+
+def the_lightest_plan(room: Quantity, model: Model, context: int, gpus: int) -> None:
+    ways = {"fused": "without recomputing", "recomputed": "if it recomputes"}
+    for kept, way in ways.items():
+        for stage in range(4):
+            need = amount(training_memory(model, gpus, stage, 1, context, kept).bytes, "B")
+            if need <= room and not context:
+                return observe(f"Activations aside, it fits at stage {stage}, in {need} of {room}.")
+            if need <= room:
+                return observe(f"It fits at stage {stage} {way}, in {need} of each card's {room}.")
+    observe(f"It does not fit. At best each card needs {need}, and it has {room}.")
+
+
+def ring(arrays: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
+    n = len(arrays)
+    gpu = np.arange(n)
+    right = (gpu + 1) % n
+    for step in range(2 * (n - 1)):
+        piece = (gpu - step) % n
+        if step < n - 1:
+            arrays[right, piece] += arrays[gpu, piece]
+        else:
+            arrays[right, piece] = arrays[gpu, piece]
+        yield arrays.copy(), np.roll(piece, 1)
+
+
+def all_reduce(card: Card, model: Model, gpus: int, network: float | None) -> None:
+    """How do GPUs add up their results?
+
+    Each GPU has an array, and all of them need the sum. That is called an all-reduce. To send
+    everything to one GPU would jam its link. So stand them in a ring, and cut the array into as
+    many pieces as there are GPUs. At each step, every GPU passes one piece to its neighbour.
+    """
+    code(inspect.getsource(ring), "python", "Each row of the arrays is one GPU's")
+    start = np.array([[1, 0, 2, 1], [2, 1, 3, 0], [0, 2, 2, 1], [1, 2, 1, 1]])
+    steps = [(start, np.full(4, -1)), *ring(start.copy())]
+    draw(ring_picture("adding", "On the first lap, a GPU adds what it is sent", steps, range(4)))
+    draw(ring_picture("copying", "On the second, the finished sums go round", steps, range(3, 7)))
+    sums = start.sum(axis=0)
+    say(
+        f"Added the plain way, the sum is {sums.tolist()}. {(steps[-1][0] == sums).all(1).sum()} "
+        "of the 4 GPUs hold it."
+    )
+    observe(
+        "Each GPU sends just under twice the array, however many there are. Only the number of "
+        "steps grows with the ring."
+    )
+    if can_talk(card, gpus):
+        its_time(card, amount(2 * model.params, "B"), gpus, network)
+    real_all_reduces()
+
+
+def ring_picture(name: str, title: str, steps: list[tuple[Arrays, Arrays]], shown: range) -> Grid:
+    rows: list[list[Square]] = [[] for _ in range(4)]
+    for arrays, arrived in (steps[step] for step in shown):
+        for gpu, row in enumerate(rows):
+            row += [
+                (f"[{x}]", Colour.FOCUS) if piece == arrived[gpu] else (f"{x} ", Colour.PLAIN)
+                for piece, x in enumerate(arrays[gpu])
+            ]
+            row.append(None)
+    headings = {5 * i: f"step {step}" if step else "at first" for i, step in enumerate(shown)}
+    labels = [f"GPU {gpu}" for gpu in range(4)]
+    return Grid(name, f"{title}, marked [ ]", [row[:-1] for row in rows], labels, headings=headings)
+
+
+def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> None:
+    time = collective_time(card, "all_reduce", gpus, float(size), network)
+    link = amount(time.bandwidth, "B/s")
+    say(
+        f"Now add up the model's gradients, {size}, on {gpus:,} GPUs over {time.via}. A switch "
+        "that adds can beat the ring, but each GPU must still send its array once. That is the "
+        "floor."
+    )
+    if time.exit_bandwidth > time.bandwidth:
+        say("A group that a bridge joins can send through all its cards' slots at once.")
+    floor = size / amount(time.exit_bandwidth, "B/s")
+    round_the_ring = time.steps * (size / gpus) / link
+    show({"Floor": floor, "The ring": round_the_ring})
+    ask(
+        f"{gpus:,} GPUs all-reduce {size} round a ring, at {link} each way. Leaving out all "
+        "waiting, how long does it take?",
+        round_the_ring,
+        {0.5: "The ring goes round twice."},
+    )
+    if gpus > (card.link_gpus or 8) and not network:
+        say("The network between machines is usually slower still. Give its speed with --network.")
+    if time.seconds is None:
+        return observe(f"We give no estimate here, because {time.caveat}.")
+    waits = amount(time.wait_seconds, "s")
+    say(f"A real ring sustains only part of the link's speed, and it waits for {waits} in all.")
+    show(Estimate=waits + round_the_ring / percent(time.link_share))
+
+
+def real_all_reduces() -> None:
+    say("The estimate's three constants were fitted to NVIDIA's timings, which include these.")
+    a100, timed = published.CARDS["a100"], published.A100_ALL_REDUCES
+    ours = [(size, collective_time(a100, "all_reduce", 8, size)) for size, _ in timed]
+    floors = [(size / 1e6, time.floor_seconds * 1e6) for size, time in ours]
+    estimates = [(size / 1e6, (time.seconds or 0) * 1e6) for size, time in ours]
+    lines = [
+        Line("floor", floors, ".", colour=Colour.PLAIN, dashed=True),
+        Line("estimate", estimates, colour=Colour.PLAIN),
+        Line("measured", [(size / 1e6, t * 1e6) for size, t in timed], "o", True, Colour.DRAM),
+    ]
+    title = "An all-reduce on eight A100s"
+    draw(Chart("all-reduce", title, Axis("array, MB"), Axis("time, µs", low=1), lines))
+    rows: list[list[Cell]] = []
+    for key, gpus, seconds in published.LARGE_ALL_REDUCES:
+        time = collective_time(published.CARDS[key], "all_reduce", gpus, 2**29)
+        figures = [
+            amount(x, "s") if x else "none" for x in (time.floor_seconds, time.seconds, seconds)
+        ]
+        rows.append([f"{gpus} × {published.CARDS[key].name}", time.via, *figures])
+    table(["512 MiB on", "Over", "Floor", "Estimate", "Measured"], rows)
+    observe("Below about a megabyte, size hardly matters. The time is latency, and nearly fixed.")
+    observe("PCIe is slow for two cards. For more, they may share one path through the host.")
+
+
+def splitting_the_batch(
+    card: Card, cards: list[Card], model: Model, gpus: int, network: float | None
+) -> None:
+    """When does splitting the batch pay?
+
+    The simplest split gives each GPU the whole model and its own tokens, and is called data
+    parallelism. Before the weights can change, the gradients need an all-reduce. That can run
+    while the backward pass is still working, so it is hidden if the backward pass takes longer.
+    """
+    if can_talk(card, gpus):
+        tokens_to_hide_it(card, model, gpus, network)
+    say("""
+        For a dense model the parameters cancel, and in a long ring so do the 4 FLOP and the 4 bytes
+        sent for each. What is left is the peak over the link's bandwidth, like a ridge.
+    """)
+    rows: list[list[Cell]] = []
+    for each in cards:
+        if speed := each.link_gb_s or each.pcie_gb_s:
+            via = (each.link or "its link") if each.link_gb_s else "PCIe"
+            link = amount(speed, "GB/s")
+            rows.append([each.name, peak_of(each), via, link, round(float(peak_of(each) / link))])
+    table(["Card", "Peak", "Link", "One way", "Tokens a GPU"], rows)
+    observe(
+        "With fewer tokens than that in a step, a GPU is link-bound. The whole batch cannot grow "
+        "for ever and still train well, so this limits how many GPUs can share it."
+    )
+    observe("This is arithmetic at the full rates, and was never checked against a run.")
+
+
+def tokens_to_hide_it(card: Card, model: Model, gpus: int, network: float | None) -> None:
+    time = collective_time(card, "all_reduce", gpus, 2 * model.params, network)
+    link, gradients = amount(time.bandwidth, "B/s"), amount(2, "B") * model.params
+    backward = amount(4, "FLOP/token") * model.active_params / peak_of(card)
+    sending = time.steps * (gradients / gpus) / link
+    say(f"For {model.name}, on {gpus:,} GPUs over {time.via}:")
+    show({"Backward": backward, "The ring": sending, "Equal at": sending / backward})
+    ask(
+        f"A GPU does {peak_of(card)}, and sends {link}. In a long ring, about how many tokens a "
+        "step does it need, so as not to be link-bound?",
+        amount(4, "B") / link / (amount(4, "FLOP/token") / peak_of(card)),
+    )
+    if time.caveat:
+        observe(f"The real ring may be far slower, because {time.caveat}.")
+    if model.expert_layers:
+        observe(
+            "Every expert's gradients are sent, though a token uses few. So this model needs "
+            f"{times(model.params / model.active_params)} the tokens of a dense one."
+        )
+
+
+def split_step(
+    card: Card, model: Model, gpus: int, bits: float | None = None
+) -> dict[str, Quantity]:
+    """One token's time. As in gpt-fast, every GPU keeps the whole of the output matrix."""
+    usual, layers = gemm_time(card, 1, 1, 1), amount(model.layers)
+    output = amount(model.output_params * (bits or 16) / 8, "B")
+    in_layers = amount(model.bytes_read(1, bits) - float(output), "B")
+    dram = percent(usual.dram_share) * amount(card.dram_gb_s, "GB/s")
+    talk = collective_time(card, "all_reduce", gpus, 2 * model.width).seconds or 0
+    return {
+        "Reading": (in_layers / gpus + output) / dram,
+        "Launches": layers * 4 * amount(usual.launch_seconds, "s"),
+        "All-reduces": layers * 2 * amount(talk, "s"),
+    }
+
+
+def why_no_estimate(card: Card, model: Model, gpus: int) -> str | None:
+    if not model.layers:
+        return "only the model's size is known"
+    if model.expert_layers or model.recurrent_layers:
+        return "layers with experts or a recurrent state need other kernels and other messages"
+    if not card.sm.tensor_cores or card.why_no_cuda:
+        return "ours was checked only on NVIDIA's cards with tensor cores"
+    try:
+        return collective_time(card, "all_reduce", gpus, 0).caveat
+    except GpuMathError as unknown:
+        return str(unknown)
+
+
+def splitting_matrices(
+    card: Card, model: Model, gpus: int, weight_bits: float | None = None
+) -> None:
+    """Can more GPUs write faster for one user?
+
+    Decode waits for the weights, so give each GPU a slice of every matrix, with whole heads in it.
+    They all read at once. That is called tensor parallelism. Its price is two all-reduces in every
+    layer, one after attention and one after the MLP. Each is tiny, and nothing can hide it.
+    """
+    heads, shared = model.heads, model.kv_heads
+    if heads % gpus or (shared % gpus and gpus % shared):
+        ways = [n for n in range(1, heads + 1) if not (heads % n or (shared % n and n % shared))]
+        observe(
+            f"{gpus:,} GPUs cannot share the {heads} heads and {shared} KV heads of {model.name} "
+            f"evenly. Give --gpus one of {', '.join(map(str, ways))}."
+        )
+    else:
+        your_split(card, model, gpus, weight_bits)
+    say(
+        "Here is Llama-2-70B on A100s, beside the runs of Meta's gpt-fast. Nothing was fitted to "
+        "them."
+    )
+    a100, llama, rows = published.CARDS["a100"], read_model("Llama-2-70B"), []
+    for n, speed in published.SPLIT_DECODES:
+        parts = split_step(a100, llama, n)
+        figures = [*parts.values(), sum(parts.values(), amount(0, "s")), amount(1 / speed, "s")]
+        rows.append([amount(n), *[each.to("ms", 3) for each in figures]])
+    table(["GPUs", *parts, "Estimate", "Measured"], rows)
+    observe(
+        "Only the reading is divided. The launches stay, and the all-reduces grow, so each "
+        "doubling of the GPUs gains less than the last."
+    )
+
+
+def your_split(card: Card, model: Model, gpus: int, bits: float | None) -> None:
+    say(f"Take {model.name} on {amount(gpus, 'GPUs', 7)}, with a context too short to count.")
+    read, dram = amount(model.bytes_read(1, bits), "B"), amount(card.dram_gb_s, "GB/s")
+    held, room = amount(model.bytes_stored(bits), "B") / gpus, amount(card.usable_bytes, "B")
+    floor = read / gpus / dram
+    show({"Weights on each": held, "Floor": floor})
+    ask(
+        f"A token reads {read}, spread over {amount(gpus, 'GPUs', 7)} of {dram}. What is its "
+        "floor?",
+        floor,
+    )
+    if held > room:
+        observe(
+            f"A slice does not fit in a card's {room}. Try more --gpus, or fewer --weight-bits."
+        )
+    else:
+        observe(
+            f"The slices fit, and leave {room - held} of each card for the KV cache and the rest."
+        )
+    if reason := why_no_estimate(card, model, gpus):
+        return observe(f"We give only the floor here, because {reason}.")
+    say("For an estimate, read at the rate that a GEMM sustains, and launch four kernels a layer.")
+    parts = split_step(card, model, gpus, bits)
+    step = sum(parts.values(), 0)
+    show(parts | {"Estimate": step, "Speed": amount(1, "tokens") / step})
+
+
+def schedule(stages: int, pieces: int) -> list[list[Square]]:
+    """All go forward, and then all go back, which takes twice as long."""
+    forward = pieces + stages - 1
+    idle: list[Square] = [(".", Colour.OVERHEAD)]
+    rows = [idle * 3 * forward for _ in range(stages)]
+    for stage, row in enumerate(rows):
+        for piece in range(pieces):
+            back = forward + 2 * (stages - 1 - stage + piece)
+            row[stage + piece] = ("abcdef"[piece], Colour.ARITHMETIC)
+            row[back] = row[back + 1] = ("ABCDEF"[piece], Colour.ARITHMETIC)
+    return rows
+
+
+def the_pipeline(card: Card, model: Model, gpus: int, micro_batches: int = 32) -> None:
+    """What if each GPU takes some of the layers?
+
+    Then a GPU only passes each token's vector on to the next, which is little to send. That is
+    called pipeline parallelism. But it must wait for the GPU before it. So cut the batch into
+    pieces, called micro-batches, and start each as soon as the last has moved on.
+    """
+    rows = schedule(4, 6)
+    title = "Six pieces: a is forward, A is backward, and a dot is idle"
+    draw(Grid("pipeline", title, rows, [f"GPU {n}" for n in range(4)], headings={0: "time"}))
+    idle = rows[0].count((".", Colour.OVERHEAD))
+    say(
+        "The idle time is called the bubble. Count it in any row. The last GPU waits while the "
+        "first piece passes through all the others, so it is also (GPUs - 1) / pieces."
+    )
+    show(
+        {
+            "Idle over busy": percent(amount(idle) / (len(rows[0]) - idle)),
+            "By the formula": percent((amount(4) - 1) / 6),
+        }
+    )
+    if gpus > model.layers > 0:
+        observe(
+            f"{model.name} has {model.layers} layers, too few for {gpus:,} GPUs in one pipeline."
+        )
+    else:
+        your_pipeline(card, model, gpus, micro_batches)
+    table(
+        ["Split", "What a GPU sends", "It loses to", "Use it"],
+        [
+            ["the batch", "all gradients, once a step", "few tokens a GPU", "first, with sharding"],
+            ["each matrix", "vectors, in every layer", "latency", "within one machine"],
+            ["the layers", "vectors, once a pass", "the bubble", "over slow links"],
+        ],
+    )
+    observe("One user's decode is a single piece. A pipeline lets it fit, and makes it no faster.")
+    observe("The bubble is arithmetic only, for equal stages, and was never checked against a run.")
+
+
+def your_pipeline(card: Card, model: Model, gpus: int, pieces: int) -> None:
+    bubble = percent((amount(gpus) - 1) / pieces)
+    show({f"Yours, in {pieces:,} pieces": bubble})
+    best = peak_of(card) / (1 + bubble)
+    ask(
+        f"A pipeline has {amount(gpus, 'GPUs', 7)} of {peak_of(card)}, and {pieces:,} "
+        "micro-batches. What is the most that each can average?",
+        best,
+    )
+    if model.layers % gpus or model.recurrent_layers:
+        observe(
+            f"The layers of {model.name} may not make {gpus:,} equal stages, and then all wait for "
+            "the slowest."
+        )
+    elif gpus > 1:
+        observe(
+            f"The bubble holds each of your GPUs to {best} at most. More --micro-batches would "
+            "shrink it."
+        )
+
+
+if __name__ == "__main__":
+    main()
