@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ONE, TWO, THREE, FOUR, FIVE = (path.name for path in sorted(ROOT.glob("0[1-5]_*.py")))
+ONE, TWO, THREE, FOUR, FIVE, SIX, SEVEN = (path.name for path in sorted(ROOT.glob("0[1-7]_*.py")))
 DECODE, DATASHEET = "gpumath/models/decode.py", "gpumath/arithmetic/datasheet.py"
 TESTS = ["tests/test_formulas.py", "tests/test_syllabus.py", "tests/test_later_formulas.py"]
 
@@ -43,6 +43,19 @@ BREAKS = [
     ("the largest limit decides", FIVE, "blocks = smaller(*", "blocks = max(*"),
     ("the lowest floor binds", FIVE, "return max(floors, key", "return min(floors, key"),
     ("the ladder forgets its blocks", FIVE, "(SIDE / side) ** 2", "(SIDE / side)"),
+    ("the cache counts every head", SIX, "numbers_in(m, m.kv_heads)", "numbers_in(m, m.heads)"),
+    ("the scores move twice", SIX, "traffic = ends + 4 * scores", "traffic = ends + 2 * scores"),
+    ("the mix is never shrunk", SIX, "mix = shrink * mix +", "mix = mix +"),
+    ("the mask hides the token itself", SIX, "(len(q), 1)]", "(len(q), 2)]"),
+    ("training has no backward pass", SEVEN, 'amount(6, "FLOP/token")', 'amount(2, "FLOP/token")'),
+    ("the ring adds on both laps", SEVEN, "if step < n - 1:", "if step < n:"),
+    ("it fits when it does not", SEVEN, "if held > room:", "if held < room:"),
+    (
+        "the bubble counts every stage",
+        SEVEN,
+        "(amount(gpus) - 1) / pieces",
+        "amount(gpus) / pieces",
+    ),
 ]
 
 
