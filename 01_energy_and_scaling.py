@@ -281,10 +281,12 @@ def whole_bill(specs: ModuleType, card: Card) -> None:
     reuse = {"CPU": (1, 1, 10), "GPU": (1000, 16, 300), "TPU": (10_000, 128, 1000)}
     items = {d: [arithmetic, instruction / i, sram / s, dram / m] for d, (i, s, m) in reuse.items()}
     bills = {design: a + b + c + d for design, (a, b, c, d) in items.items()}
+    users = card.sms  # the byte is fetched once, for every SM
     ask(
         f"A design pays {arithmetic} for an FMA's arithmetic, and shares each byte of DRAM, at "
-        f"{dram}, among 30 FMAs. Ignore the rest. How many FMAs a second would {budget(card)} buy?",
-        budget(card) / ((arithmetic + dram / 30) / amount(1, "FMA")),
+        f"{dram}, among {users:,} FMAs. Ignore the rest. How many FMAs a second would "
+        f"{budget(card)} buy?",
+        budget(card) / ((arithmetic + dram / users) / amount(1, "FMA")),
     )
     show(bills)
 

@@ -201,7 +201,7 @@ def test_the_keys_of_lecture_1(keys, key, p):
             100 * 162.5 / (162.5 + 0.75 * p.peak / p.dram),
             p.watts * 1.728,
             p.watts / 35.75e-12,
-            p.watts / ((0.23 + 162.5 / 30) * 1e-12),
+            p.watts / ((0.23 + 162.5 / p.sms) * 1e-12),
             p.watts / p.peak * 1e12,
             p.watts * 2 * LLAMA_READ / p.dram / 8,
         ]

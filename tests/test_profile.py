@@ -9,7 +9,7 @@ import pytest
 from conftest import CARDS, function_from, python
 
 from gpumath import GpuMathError, cuda, load_specs, measure
-from gpumath.output.page import as_text
+from gpumath.output.page import as_text, gathered
 from gpumath.output.quantity import amount
 
 SCRIPT = """
@@ -102,7 +102,7 @@ def test_the_advice_follows_the_counts(body, words):
         f"def k(x):\n t = cuda.threadIdx.x\n s = cuda.shared.array((32, 32), np.float32)\n {body}"
     )
     report = cuda.launch(function_from(source), 1, 32, [np.zeros((32, 32), np.float32)])
-    assert words in " ".join(as_text(lambda: report.show("t4")).split())
+    assert words in " ".join(as_text(gathered(lambda: report.show("t4"))).split())
     assert str(report).isascii() and "not a forecast" in str(report) and len(repr(report)) < 160
 
 
@@ -125,7 +125,7 @@ def test_measuring_with_the_simulator_in_the_gpus_place(monkeypatch):
         )
         return " ".join(
             as_text(
-                lambda: measure.kernel_times(CARDS["a100"], load_specs(), {"k": launch})
+                gathered(lambda: measure.kernel_times(CARDS["a100"], load_specs(), {"k": launch}))
             ).split()
         )
 

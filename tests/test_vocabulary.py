@@ -78,7 +78,7 @@ def test_a_parameter_is_a_flag(give, flags, first, second):
         (own, "--threads 2.5", "whole number"),
         (own, "--share much", "--share must be a number"),
         (other, "--share 2", "--help lists"),
-        (lambda threads: None, "", "Give it a default"),
+        (lambda colour: None, "", "Give it a default"),
     ],
 )
 def test_a_bad_flag_or_parameter_is_named(give, capsys, demo, flags, words):

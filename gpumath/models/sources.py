@@ -23,8 +23,10 @@ SIZES = {"M": 10**6, "B": 10**9, "T": 10**12}
 BESIDE = "hf_quant_config.json"  # where NVIDIA's checkpoints say how they are quantised
 
 
-def read_model(source: str | os.PathLike[str] | Mapping[str, Any]) -> Model:
+def read_model(source: str | os.PathLike[str] | Mapping[str, Any] | Model) -> Model:
     """A decoder from a config or its file or folder, a built-in name, a hub id or a bare size."""
+    if isinstance(source, Model):
+        return source
     if isinstance(source, Mapping):
         return count_model(str(source.get("_name_or_path") or "the model"), source)
     if not isinstance(source, str | os.PathLike):

@@ -63,16 +63,25 @@ class Figure(NamedTuple):
     saved_as: str | None = None
 
 
-class Sheet(NamedTuple):
-    """Questions, each with its answer and how that is worked."""
+class Asked(NamedTuple):
+    question: str
+    answer: Cell
+    working: str
+    unit: str
+    tolerance: float
+    demo: int
 
-    items: list[tuple[str, Cell, str]]
+
+class Sheet(NamedTuple):
+    items: list[Asked]
+    with_key: bool = True
 
     def spelt_out(self) -> list["Block"]:
         """For formats that cannot fold an answer away: the questions, and then the key."""
-        asked = [f"Q{n}. {question}" for n, (question, _, _) in enumerate(self.items, 1)]
-        key = [f"A{n}. {text_of(a)}. {how}" for n, (_, a, how) in enumerate(self.items, 1)]
-        return [*map(Paragraph, asked), Heading("Answer key"), *map(Paragraph, key)]
+        numbered = list(enumerate(self.items, 1))
+        asked: list[Block] = [Paragraph(f"Q{n}. {each.question}") for n, each in numbered]
+        key = [Paragraph(f"A{n}. {text_of(each.answer)}. {each.working}") for n, each in numbered]
+        return [*asked, Heading("Answer key"), *key] if self.with_key else asked
 
 
 Block = Heading | Paragraph | Bullets | Table | Working | Picture | Figure | Sheet

@@ -1,9 +1,11 @@
 """A page as one self-contained HTML file: no script, and nothing fetched."""
 
 import html
+import re
 from importlib.resources import files
 
 from gpumath.output.blocks import (
+    Asked,
     Block,
     Bullets,
     Cell,
@@ -59,6 +61,11 @@ def _table(table: Table) -> str:
     return whole.replace(' class=""', "")
 
 
+def _answer(item: Asked) -> str:
+    shown = f"<p><b>{escape(item.answer)}.</b> {escape(item.working)}</p>"
+    return f"<details><summary>Answer</summary>{shown}</details>"
+
+
 def _render(block: Block, index: int) -> str:
     match block:
         case Heading():
@@ -85,20 +92,26 @@ def _render(block: Block, index: int) -> str:
         case Figure(drawing):
             drawn = svg.in_page(pictures.scene_of(drawing), drawing.title)
             return f'<figure class="picture">{drawn}</figure>'
-        case Sheet(items):
-            asked = [
-                f"<li><p>{escape(question)}</p><details><summary>Answer</summary>"
-                f"<p><b>{escape(answer)}.</b> {escape(working)}</p></details></li>"
-                for question, answer, working in items
-            ]
+        case Sheet(items, with_key):
+            asked = [f"<li><p>{escape(q.question)}</p>{_answer(q) * with_key}</li>" for q in items]
             return '<ol class="quiz">' + "\n".join(asked) + "</ol>"
 
 
-def _colours() -> str:
+def _style() -> str:
     light = "".join(f"--{colour.name.lower()}: {colour.light};" for colour in Colour)
     dark = "".join(f"--{colour.name.lower()}: {colour.dark};" for colour in Colour)
     return (
         f":root {{{light}}}\n@media screen and (prefers-color-scheme: dark) {{:root {{{dark}}}}}\n"
+    ) + files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+
+
+def fragment(blocks: list[Block]) -> str:
+    """For a notebook, whose own page our style must not touch, nor its maths our dollar signs."""
+    style = re.sub(r":root|\bbody\b", "&", _style())
+    body = "\n".join(_render(block, index) for index, block in enumerate(blocks))
+    return (
+        f"<style>div.gpumath {{{style} & {{font-size: 15px}} h1 {{font-size: 1.3rem}}}}</style>"
+        f'<div class="gpumath tex2jax_ignore mathjax_ignore"><main>{body}</main></div>'
     )
 
 
@@ -110,12 +123,11 @@ def render(blocks: list[Block]) -> str:
     if len(parts) > 1:
         links = "".join(f'<li><a href="#part-{i}">{escape(part)}</a></li>' for i, part in parts)
         body.insert(parts[0][0], f"<nav><h3>Contents</h3><ul>{links}</ul></nav>")
-    style = _colours() + files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{escape(title)}</title>\n<style>\n{style}</style>\n</head>\n<body><main>",
+            f"<title>{escape(title)}</title>\n<style>\n{_style()}</style>\n</head>\n<body><main>",
             *body,
             "</main></body>\n</html>",
         ]

@@ -63,8 +63,10 @@ def _block(block: Block) -> dict[str, Any]:
             picture = _block(Picture(in_characters(drawing), drawing.title))
             bars = drawing.bars if isinstance(drawing, Bars) else []
             return picture | {"bars": [{"label": b.label, "size": _cell(b.total)} for b in bars]}
-        case Sheet(items):
-            asked = [{"question": q, "answer": _cell(a), "working": how} for q, a, how in items]
+        case Sheet(items, with_key):
+            asked = [each._asdict() | {"answer": _cell(each.answer)} for each in items]
+            for each in [] if with_key else asked:
+                del each["answer"], each["working"]
             return {"type": "quiz", "questions": asked}
 
 

@@ -16,6 +16,7 @@ from gpumath.output.text import terminal
 from gpumath.stream import prepare_stdout, write
 
 FORMATS = ("terminal", "markdown", "json", "html")
+PASSED_ON = "passed on"  # the format of a page whose blocks go to the one that is gathering
 NO_MATPLOTLIB = "the figures are SVG only; for PNG as well: pip install matplotlib"
 NO_FONT = "a name is drawn as boxes in the PNG figures; for Chinese, install Noto Sans CJK SC"
 
@@ -58,9 +59,9 @@ def gathered(saying: Callable[[], object]) -> list[Block]:
     return page.blocks
 
 
-def as_text(saying: Callable[[], object]) -> str:
-    """What it says, as a pipe would get it."""
-    return "".join(terminal.in_plain_text(in_ascii(block)) for block in gathered(saying)).rstrip()
+def as_text(blocks: list[Block]) -> str:
+    """As a pipe would get them."""
+    return "".join(terminal.in_plain_text(in_ascii(block)) for block in blocks).rstrip()
 
 
 @contextmanager
@@ -73,7 +74,9 @@ def writing(page: Page) -> Iterator[None]:
         yield
     finally:
         _pages.pop()
-    if page.format in FORMATS[1:]:
+    if page.format == PASSED_ON:
+        _pages[-1].blocks += page.blocks
+    elif page.format in FORMATS[1:]:
         prepare_stdout("utf-8")
         write(_document(page) + "\n")
     for note in page.notes:

@@ -41,9 +41,15 @@ class Report(Profile):
         show_source(self)
 
     def __str__(self) -> str:
-        from gpumath.output.page import as_text
+        from gpumath.output.page import as_text, gathered
 
-        return as_text(self.show)
+        return as_text(gathered(self.show))
+
+    def _repr_html_(self) -> str:
+        from gpumath.output.html_page import fragment
+        from gpumath.output.page import gathered
+
+        return fragment(gathered(self.show))
 
     def __repr__(self) -> str:
         return f"<Report of {self.name}: {super().__repr__()}, {len(self.problems)} problems>"

@@ -19,7 +19,10 @@ class Parser(argparse.ArgumentParser):
         raise GpuMathError(f"{message}. --help lists the flags.")
 
 
-def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argparse.Namespace:
+def parse(
+    title: str, wanted: Mapping[str, Flag], arguments: list[str], for_a_class: bool = False
+) -> argparse.Namespace:
+    """Release 1's console.py does not ask `for_a_class`, as it would ignore those flags."""
     parser = Parser(description=title.replace("%", "%%"), allow_abbrev=False)
     add = parser.add_argument
     add("--card", action="append", default=[], metavar="NAME",
@@ -28,9 +31,14 @@ def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argpa
     add("--list", action="store_true", help="name the demos")
     add("--list-cards", action="store_true", help="every card, with its datasheet check")
     add("--format", default="terminal", help=f"{', '.join(FORMATS)} (default terminal)")
-    add("--figures", type=_folder, metavar="DIR", help="save each picture as SVG and PNG")
+    add("--figures", type=_path, metavar="DIR", help="save each picture as SVG and PNG")
     add("--quiz", action="store_true", help="questions about the card, instead of the lecture")
     add("--measure", action="store_true", help="also time this machine")
+    if for_a_class:
+        add("--step", action="store_true", help="one demo at a time: guess, and then see")
+        add("--seed", metavar="TEXT", help="a quiz of one student's own, by name or number")
+        add("--no-key", action="store_true", help="the quiz, without its answers")
+        add("--mark", type=_path, metavar="FILE", help="mark the quiz's answers, one a line")
     for name, flag in wanted.items():
         usual = "x".join(map(str, flag.usual)) if isinstance(flag.usual, tuple) else flag.usual
         text = flag.help if usual is None else f"{flag.help} (default {usual})"
@@ -46,8 +54,11 @@ def parse(title: str, wanted: Mapping[str, Flag], arguments: list[str]) -> argpa
     typed = {name: getattr(flags, f"demo {name}") for name in wanted}
     flags.wanted, flags.typed = wanted, {k: text for k, text in typed.items() if text is not None}
     flags.format = page_format(flags.format)
-    if flags.quiz and (flags.demo or flags.measure):
-        raise GpuMathError("--quiz takes the place of the lecture; leave out --demo and --measure")
+    if for_a_class:
+        flags.quiz = flags.quiz or flags.no_key or (flags.seed, flags.mark) != (None, None)
+    for name in ("measure", "step" if for_a_class else "demo"):
+        if flags.quiz and getattr(flags, name):
+            raise GpuMathError(f"a quiz takes the place of the lecture; leave out --{name}")
     return flags
 
 
@@ -57,7 +68,7 @@ def page_format(typed: str) -> str:
     return name
 
 
-def _folder(typed: str) -> Path:
+def _path(typed: str) -> Path:
     return Path(os.path.expanduser(typed))
 
 

@@ -51,7 +51,9 @@ def parameters_of(functions: list[Callable[..., Any]]) -> dict[str, Flag]:
 class Inputs:
     """Everything is read and checked here, before the lecture prints its first line."""
 
-    def __init__(self, flags: argparse.Namespace, specs: ModuleType) -> None:
+    def __init__(
+        self, flags: argparse.Namespace, specs: ModuleType, seed: str | None = None
+    ) -> None:
         self.flags = flags
         self.key, by_key = choose_cards(specs, flags.card)
         self.keys, self.card, self.cards = [*by_key], by_key[self.key], [*by_key.values()]
@@ -69,6 +71,19 @@ class Inputs:
             if typed and not {"flops", "bytes"} <= typed:
                 raise GpuMathError("a kernel needs both, as in --flops 2T --bytes 4GB --time 9ms")
         self.card.require(str(self.given.get("dtype", self.defaults["dtype"])))
+        if seed is not None:
+            self._make_personal(seed)
+
+    def _make_personal(self, typed: str) -> None:
+        from gpumath.runner.personal import Seed
+
+        seed, real = Seed(typed), self.card
+        self.card = seed.card(real)
+        self.cards = [self.card if card is real else card for card in self.cards]
+        sizes = seed.sizes()
+        if not self.defaults["context"]:  # a model of which only the size is known
+            del sizes["context"]
+        self.given = sizes | self.given | {"card": self.card, "cards": self.cards}
 
     @property
     def users_names(self) -> list[str]:
@@ -88,7 +103,7 @@ class Inputs:
             parts.append(
                 value.name if name == "model" else text if name == "dtype" else name + text
             )
-        if os.path.exists(source := os.path.expanduser(self.flags.typed.get("model", ""))):
+        if os.path.exists(source := os.path.expanduser(str(self.flags.typed.get("model", "")))):
             # Many models' folders have one name, such as checkpoint-500.
             parts.append(f"{zlib.crc32(os.fsencode(os.path.abspath(source))):08x}")
         return re.sub(r"[^\w.]+", "-", "-".join(p[:LONGEST_PART] for p in parts).casefold()) + "-"

@@ -18,7 +18,10 @@ from gpumath.runner.typed import read_count, read_measure, read_number, read_sha
 
 USUAL_CONTEXT = 4096
 FROM_THE_TABLE = ("card", "cards", "specs")
-COMMON_FLAGS = ("demo", "list", "list_cards", "format", "figures", "quiz", "measure", "help")
+COMMON_FLAGS = (
+    "demo", "list", "list_cards", "format", "figures", "quiz", "measure", "help", "step", "seed",
+    "key", "no_key", "mark",
+)  # fmt: skip
 
 
 class Flag(NamedTuple):

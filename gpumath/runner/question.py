@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from gpumath.errors import GpuMathError
 from gpumath.names import squash
+from gpumath.output.blocks import Asked
 from gpumath.output.dimensions import BINARY, DECIMAL, SMALL, read_unit, unit_name
 from gpumath.output.quantity import Quantity
 from gpumath.runner.typed import NUMBER, read_sum, tidy
@@ -49,6 +50,7 @@ class Question:
     slips: Mapping[float, str] = field(default_factory=dict)  # by typed answer / right answer
     choices: Sequence[str] = ()
     tolerance: float = NAPKIN
+    demo: int = 0  # the one that asked it
 
     @property
     def key(self) -> Quantity | str:
@@ -62,6 +64,15 @@ class Question:
     def unit(self) -> str:
         """The unit that the answer is shown in, and so is asked for in."""
         return re.sub(f"^{NUMBER}", "", str(self.answer)).strip()
+
+    @property
+    def as_asked(self) -> Asked:
+        if not isinstance(self.answer, Quantity):
+            return Asked(str(self), self.key, self.working, "", 0, self.demo)
+        unit = (
+            self.answer.unit if f"{self.unit}s" == self.answer.unit else self.unit
+        )  # "wave" tells
+        return Asked(str(self), self.key, self.working, unit, self.tolerance, self.demo)
 
     def __str__(self) -> str:
         if not isinstance(self.answer, Quantity):

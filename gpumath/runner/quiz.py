@@ -1,7 +1,8 @@
-"""--quiz: asked one by one on a terminal, and printed as a sheet anywhere else."""
+"""Questions for --quiz and --step: asked one by one on a terminal, or printed as a sheet."""
 
 import contextlib
 import sys
+from collections.abc import Sequence
 
 from gpumath.errors import GpuMathError
 from gpumath.output.blocks import Sheet
@@ -12,15 +13,35 @@ from gpumath.runner.vocabulary import say
 ENDINGS = ("q", "quit", "exit", "stop")
 
 
-def give_quiz(questions: list[Question], on_terminal: bool) -> None:
-    close_enough = f"Within {NAPKIN:.0%} is close enough, unless a question says exactly."
-    if not (on_terminal and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        say(close_enough)
-        emit(Sheet([(str(each), each.key, each.working) for each in questions]), typeset=True)
-        return
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
 
+
+def _typed(prompt: str, options: Sequence[str] = ()) -> str:
     with contextlib.suppress(ImportError):  # Windows lacks it, and edits a line by itself
         import readline  # noqa: F401  # importing it makes the arrow keys work in input()
+    typed = input(prompt).strip()
+    if typed.casefold() in ENDINGS and typed.casefold() not in options:
+        raise EOFError
+    return typed
+
+
+def pause() -> None:
+    _typed("Enter for the next demo, or q to stop. ")
+
+
+def take_a_guess(question: Question) -> None:
+    say(f"Guess first, or press Enter. {question}")
+    _ask(question)
+
+
+def give_quiz(questions: list[Question], on_terminal: bool, with_key: bool = True) -> None:
+    close_enough = f"Within {NAPKIN:.0%} is close enough, unless a question says exactly."
+    if not (on_terminal and with_key and can_ask()):
+        say(close_enough)
+        emit(Sheet([each.as_asked for each in questions], with_key), typeset=True)
+        return
+
     say(f"{close_enough} You may type a sum, such as 70/65.1. Enter skips, and q stops.")
     marks = []
     try:
@@ -37,9 +58,7 @@ def give_quiz(questions: list[Question], on_terminal: bool) -> None:
 def _ask(question: Question) -> bool | None:
     """True for right, False for wrong, None for skipped. A known slip earns one more try."""
     right, hinted = None, False
-    while typed := input("> ").strip():
-        if typed.casefold() in ENDINGS and typed.casefold() not in question.options:
-            raise EOFError
+    while typed := _typed("> ", question.options):
         try:
             right, slip = question.mark(typed)
         except GpuMathError as unclear:

@@ -1,0 +1,78 @@
+"""--mark: a file with one answer a line."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from gpumath.errors import GpuMathError
+from gpumath.output.blocks import Bullets, Cell, Table
+from gpumath.output.page import emit
+from gpumath.runner.question import Question
+from gpumath.runner.typed import tidy
+from gpumath.runner.vocabulary import say
+
+MOST_CHARACTERS, MOST_SHOWN = 20_000, 40
+LABEL = re.compile(
+    r"(?:[QA] ?(\d{1,3})\b[.):]?|\(?(\d{1,3})(?:[:、]|\)(?! *[-+*/x×^] )|\.(?!\d)))\s*(.*)", re.I
+)
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(MOST_CHARACTERS + 1)
+    except OSError as problem:
+        raise GpuMathError(f"cannot read {path}: {problem.strerror}") from None
+    if "\0" in text:
+        raise GpuMathError(f"{path} is not plain UTF-8 text; save it as that, one answer a line")
+    if len(text) > MOST_CHARACTERS:
+        raise GpuMathError(f"{path} has over {MOST_CHARACTERS:,} characters; is it the answers?")
+    return [tidy(line) for line in text.split("\n")]
+
+
+def answers_in(lines: Sequence[str], count: int) -> tuple[dict[int, str], list[str]]:
+    """By question; and what is wrong with the other lines. A blank line skips a question."""
+    labels = [LABEL.fullmatch(line) for line in lines]
+    if not any(label and (label[1] or label[3]) for label in labels):  # a lone "153." is an answer
+        labels = [None] * len(lines)
+    claimed = [int(label[1] or label[2]) for label in labels if label]
+    answers, faults, number = {}, [], 0
+    for place, (line, label) in enumerate(zip(lines, labels, strict=True), 1):
+        number, typed = (int(label[1] or label[2]), label[3]) if label else (number + 1, line)
+        if not typed:
+            continue
+        if not 1 <= number <= count:
+            faults.append(f"Line {place} is left out, as the questions run from 1 to {count}.")
+        elif claimed.count(number) > bool(label):
+            faults.append(f"Line {place} is left out, as another line is numbered {number}.")
+        elif claimed and not label and re.match(rf"{number}\.\d", typed):
+            faults.append(f'Line {place} is left out. If "{number}." is its number, add a space.')
+        else:
+            answers[number] = typed
+    return answers, faults
+
+
+def mark(
+    questions: Sequence[Question], lines: Sequence[str], demos: Mapping[int, str], with_key: bool
+) -> None:
+    answers, notes = answers_in(lines, len(questions))
+    rows: list[list[Cell]] = []
+    for number, question in enumerate(questions, 1):
+        typed, verdict, note = answers.get(number, ""), "skipped", ""
+        try:
+            if typed:
+                right, note = question.mark(typed)
+                verdict = "right" if right else "wrong"
+        except GpuMathError as unclear:
+            verdict, note = "unreadable", str(unclear)
+        if note and (with_key or verdict == "unreadable"):
+            notes.append(f"Q{number}. {note}")
+        shown = typed if len(typed) <= MOST_SHOWN else f"{typed[:MOST_SHOWN]}..."
+        rows.append([f"Q{number}", shown, verdict, *[question.key] * with_key])
+    emit(Table(["Question", "Answered", "Mark", "Key"][: 3 + with_key], rows), typeset=True)
+    if notes:
+        emit(Bullets("Notes", notes), typeset=True)
+    missed = [each for each, row in zip(questions, rows, strict=True) if row[2] != "right"]
+    say(f"Score: {len(questions) - len(missed)} of {len(questions)} right.")
+    if again := sorted({each.demo for each in missed} & demos.keys()):
+        emit(Bullets("To reread", [f"--demo {n}: {demos[n]}" for n in again]), typeset=True)

@@ -1,0 +1,186 @@
+"""Personal sheets, marking a file, stepping through, and a handout's terms."""
+
+import json
+import os
+import re
+import select
+import subprocess
+import sys
+from itertools import combinations
+
+import pytest
+from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python
+
+from gpumath.runner.personal import Seed
+
+RIGHT = ["153", "compute-bound", "9.75", "1.65 ms", "133", "yes", "441"]  # lecture 3, on the A100
+
+
+@pytest.fixture
+def sheet(lecture):
+    def run(number, *flags):
+        page = json.loads(lecture(number, "--quiz", "--format", "json", *flags).out)
+        return page["sections"][0]["blocks"][-1]["questions"]
+
+    return run
+
+
+@pytest.fixture
+def marked(lecture, tmp_path):
+    def run(text, *flags, encoding="utf-8", number=3, status=0):
+        (tmp_path / "answers.txt").write_bytes(text.encode(encoding))
+        return lecture(number, "--mark", "answers.txt", *flags, status=status)
+
+    return run
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_any_two_seeds_differ_in_half_their_answers(sheet, number):
+    sheets = [[q["answer"] for q in sheet(number, "--seed", f"s{n}")] for n in range(8)]
+    for one, other in combinations(sheets, 2):
+        assert sum(a != b for a, b in zip(one, other, strict=True)) >= len(one) / 2
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_a_key_gets_full_marks_on_its_own_sheet_alone(lecture, marked, number):
+    text = lecture(number, "--seed", "Ada").out.partition("Answer key")[2]
+    key = re.findall(r"(?m)^(A\d\. .*?)\.(?: |$)", text)
+    full = f"Score: {len(key)} of {len(key)} right."
+    assert full in marked("\n".join(key), "--seed", " ADA ", number=number).text
+    assert full not in marked("\n".join(key), "--seed", "Bo", number=number).text
+
+
+@pytest.mark.parametrize("key", ["gtx1650", "m4-max", "h100", "mi300x", *EXTREME_KEYS[:6]])
+def test_every_kind_of_card_can_be_altered(sheet, extreme, key):
+    assert all(len(sheet(number, "--card", key, "--seed", key)) >= 2 for number in LECTURES)
+
+
+def test_a_sheet_is_the_same_everywhere():
+    # The first four bytes of sha256("sms:ada") choose the factor.
+    assert Seed("Ａda").card(CARDS["a100"]).sms == round(108 * (0.6 + 1.1 * 0x6467FF7E / 2**32))
+
+
+def test_a_typed_size_is_kept_and_a_bare_model_gets_no_context(sheet):
+    assert "of 777 tokens" in sheet(6, "--seed", "a", "--context", 777)[1]["question"]
+    assert sheet(3, "--seed", "a", "--model", "7B")
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "html", "json"])
+def test_no_key(lecture, form):
+    with_key, without = (lecture(3, f, "--format", form).out for f in ("--quiz", "--no-key"))
+    assert "Where is its ridge?" in " ".join(without.split())
+    for words in ("Work it out", "1.65" if form != "json" else "0.00165", "nswer"):
+        assert words in with_key and words not in without
+
+
+def test_json_has_units_and_tolerances(sheet):
+    assert [(q["unit"], q["tolerance"], q["demo"]) for q in sheet(3, "--demo", 2, 4)] == [
+        ("", 0, 2),
+        ("ms", 0.05, 4),
+        ("tokens/s", 0.05, 4),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(RIGHT),
+        "\ufeff" + "\r\n".join(RIGHT) + "\r\n\r\n",
+        "\r".join(f"  {answer}\t" for answer in RIGHT),
+        *[
+            "\n\n".join(label.format(n) + answer for n, answer in enumerate(RIGHT, 1))
+            for label in ("{}. ", "{}) ", "({}) ", "Q{}: ", "a{}. ", "Q{} ", "{}\uff0e ", "{}、")
+        ],
+        "\n".join(f"{n}. {answer}" for n, answer in reversed([*enumerate(RIGHT, 1)])),
+        "Ada Lovelace\n" + "\n".join(f"{n}. {answer}" for n, answer in enumerate(RIGHT, 1)),
+        "153.\nCompute\n(19.5) / 2\n0.00165 s\n1/0.00753\nY\n441 µs",
+    ],
+)
+def test_answers_as_people_save_them(marked, text):
+    shown = marked(text).text
+    assert "Score: 7 of 7 right." in shown and "reread" not in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "score", "words"),
+    [
+        ("", 0, "Q7 skipped"),
+        ("153\n\n9.75", 2, "--demo 2: Where do everyday kernels land?"),
+        ("1. 153\n2.\n3. 9.75", 2, "Q2 skipped"),
+        ("153\nno idea\n9,75\n1.65", 2, "Q3. Please type a number"),
+        ("1. 153\n1. 200\n3. 9.75", 1, "another line is numbered 1"),
+        ("1. 153\n2. compute\n3.9.75", 2, "add a space"),
+        ("\n".join([*RIGHT, "8"]), 7, "Line 8 is left out"),
+        ("[bold]x\x1b[31m", 0, "[bold]x"),
+    ],
+)
+def test_what_scores_nothing(marked, text, score, words):
+    shown = marked(text).text
+    assert f"Score: {score} of 7" in shown and words in shown and "\x1b" not in shown
+
+
+def test_marking_without_the_key(marked):
+    shown = marked("306", "--no-key").text
+    assert "Q1 306 wrong" in shown and "153" not in shown and "Notes" not in shown
+
+
+def test_files_that_are_not_answers(marked, lecture):
+    assert "UTF-8" in marked("153", encoding="utf-16", status=2).err
+    assert "20,000 characters" in marked("1\n" * 10_001, status=2).err
+    assert "cannot read" in lecture(3, "--mark", "nowhere.txt", status=2).err
+    assert "Score: 6 of 7" in marked("\n".join(RIGHT) + " µs", encoding="cp1252").text
+
+
+def test_an_old_console_refuses_the_flags_that_it_would_ignore(release_1):
+    done = python("03_roofline.py", "--quiz", "--no-key", cwd=release_1)
+    assert done.returncode == 2 and done.stdout == ""
+
+
+def test_off_a_terminal_step_does_not_wait(lecture):
+    assert lecture(2, "--step").out == lecture(2).out
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_the_last_line(lecture, number):
+    last = lecture(number).out.strip().splitlines()[-1]
+    then = LECTURES[number + 1].name if number + 1 in LECTURES else "last lecture"
+    assert all(words in last for words in ("--step", "--demo", "--quiz", then))
+
+
+@pytest.mark.parametrize("ending", [b"q\n", b"\x03", b"\x04"])
+def test_stepping_on_a_terminal(ending):
+    pty = pytest.importorskip("pty")
+    ours, theirs = pty.openpty()
+    command = [sys.executable, LECTURES[3], "--step"]
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "1"}
+    with subprocess.Popen(
+        command, cwd=ROOT, env=env, preexec_fn=lambda: os.login_tty(theirs)
+    ) as run:
+
+        def screen_until(words, typed=b""):
+            os.write(ours, typed)
+            screen = b""
+            while words.encode() not in screen and select.select([ours], [], [], 20)[0]:
+                screen += os.read(ours, 4096)
+            return screen.decode()
+
+        try:
+            first = screen_until("> ")
+            assert "ridge?" in first and "153" not in first
+            worked = screen_until("q to stop. ", b"150\n")
+            assert "Right: 153" in worked and "Observations" in worked and "everyday" not in worked
+            assert "everyday" in screen_until("> ", b"\n")
+            assert "Skipped" in screen_until("q to stop. ", b"\n")
+            select.select([], [], [], 0.2)  # until the prompt is listening
+            os.write(ours, ending)
+            assert run.wait(20) == 0
+        finally:
+            run.kill()
+            os.close(ours), os.close(theirs)
+
+
+@pytest.mark.parametrize("form", ["html", "markdown"])
+def test_a_handout_explains_its_terms(lecture, form):
+    terms = lecture(3, "--demo", 1, "--format", form).out.partition("Terms used here")[2]
+    assert "Peak over bandwidth" in terms and "warp" not in terms
+    assert "Terms used" not in lecture(3, "--no-key", "--format", form).out
