@@ -14,6 +14,7 @@ from gpumath.models.decode import DecodeStep, decode_step, prefill
 from gpumath.models.model import Model
 from gpumath.models.sources import read_model
 from gpumath.models.training import training_memory, training_time
+from gpumath.notebook import lecture
 from gpumath.places import load_specs
 from gpumath.tensorcore.lanes import lane_maps
 from gpumath.tensorcore.matmul import tensor_matmul, trace_dot
@@ -32,6 +33,7 @@ __all__ = [
     "decode_step",
     "gemm_time",
     "lane_maps",
+    "lecture",
     "load_specs",
     "occupancy",
     "prefill",

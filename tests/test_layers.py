@@ -8,15 +8,15 @@ from conftest import ROOT
 
 # A part may import from the lines above its own, and from no other part of its own line.
 LAYERS = [
-    "stream version",
+    "stream tabled version",
     "errors",
     "checks names",
     "arithmetic output",
     "models tensorcore simulator published specs",
     "wmma places",
     "table",
-    "runner copies labs",
-    "measure reports",
+    "runner copies labs scripts",
+    "measure notebook reports",
     "cuda lab",
     "profile",
     "launcher teaching __init__",

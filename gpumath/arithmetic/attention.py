@@ -28,6 +28,8 @@ FITTED = Constants()
 class AttentionTime(Kernel):
     """The floor counts the products that the mask leaves, and Q, K, V and the output once."""
 
+    SHOWN = "flops bytes intensity bound floor_seconds seconds caveat"
+
     product_seconds: float  # at the rate that a GEMM sustains
     exponential_seconds: float
     exponentials_per_clock: float

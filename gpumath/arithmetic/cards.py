@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 from gpumath.arithmetic.formats import FORMATS, format_named
 from gpumath.checks import check_count, check_number
 from gpumath.errors import GpuMathError
+from gpumath.tabled import Tabled
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 FLOP_PER_FMA = 2
@@ -38,9 +39,11 @@ class Adder:
         check_count("result_bits", self.result_bits, high=23)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SM:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SM(Tabled):
     """The design of one streaming multiprocessor, shared by the cards built from it."""
+
+    SHOWN = "architecture fp32_lanes tensor_cores tensor_fma registers_kib shared_kib"
 
     architecture: str
     fp32_lanes: int
@@ -72,6 +75,11 @@ class SM:
     shared_unit_bytes: int | None = None
     request_cycles: int | None = None
 
+    def __repr__(self) -> str:
+        return (
+            f"SM({self.architecture!r}, {self.fp32_lanes} lanes, {self.tensor_cores} tensor cores)"
+        )
+
     def __post_init__(self) -> None:
         _check_fields(self, from_zero=["fp64_lanes", "tensor_cores", "reserved_shared_bytes"])
         if self.compute_capability and not re.fullmatch(r"\d+\.\d+", self.compute_capability):
@@ -98,9 +106,11 @@ class SM:
         object.__setattr__(self, "back_solved", families)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Card:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Card(Tabled):
     """One GPU board. Capacities are binary and rates decimal; peaks are derived, never typed."""
+
+    SHOWN = "name sm sms clock_mhz l2_mib dram_gib dram_gb_s watts link_gb_s formats"
 
     name: str
     sm: SM
@@ -128,6 +138,11 @@ class Card:
     sources: str | Sequence[str] = field(default="", hash=False)
     # replace() copies this, so that a variant knows which of its figures it merely inherited.
     _first: Any = field(default=None, repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"Card({self.name!r}, {self.sms} SMs, {self.dram_gib:g} GiB, {self.dram_gb_s:g} GB/s)"
+        )
 
     def __post_init__(self) -> None:
         if not isinstance(self.sm, SM):

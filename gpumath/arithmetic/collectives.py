@@ -8,6 +8,7 @@ from gpumath.arithmetic.roofline import LARGEST_COUNT
 from gpumath.checks import check_count, check_number
 from gpumath.errors import GpuMathError
 from gpumath.names import squash, unknown
+from gpumath.tabled import Tabled
 
 LAPS = {"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1}  # of the ring
 NODE, BRIDGED = 8, 2  # GPUs in one machine, and on one bridge
@@ -35,7 +36,9 @@ class Hop(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CollectiveTime:
+class CollectiveTime(Tabled):
+    SHOWN = "via steps floor_seconds ring_seconds seconds caveat"
+
     floor_seconds: float
     seconds: float | None  # the estimate, where one would be honest
     caveat: str | None  # why there is none

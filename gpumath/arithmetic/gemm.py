@@ -50,6 +50,8 @@ PARTIAL_SUM_BYTES = 4
 class GemmTime(Kernel):
     """The floor, and the time after each of four steps towards a real run. None is a gain."""
 
+    SHOWN = "flops bytes intensity bound floor_seconds seconds typical_error caveat"
+
     sustained_seconds: float
     powered_seconds: float
     tiled_seconds: float

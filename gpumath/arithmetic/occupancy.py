@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpumath.arithmetic.cards import KIB, Card, check_card
 from gpumath.checks import check_count
 from gpumath.errors import GpuMathError
+from gpumath.tabled import Tabled
 
 MOST_THREADS, MOST_REGISTERS = 1024, 255  # in a block; for a thread
 REGISTER_BYTES, REGISTER_UNIT = 4, 8
@@ -33,7 +34,9 @@ SLOW_REQUESTS = ("8.6", "8.9")  # two cycles at least: measured on the first, as
 
 
 @dataclass(frozen=True)
-class Occupancy:
+class Occupancy(Tabled):
+    SHOWN = "blocks warps share limited_by limits"
+
     limits: dict[str, int]  # the blocks that each resource has room for
     warps_per_block: int
     max_warps: int

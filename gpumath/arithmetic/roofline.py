@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gpumath.arithmetic.cards import MIB, Card, check_card
 from gpumath.checks import check_number
+from gpumath.tabled import Tabled
 
 LARGEST_COUNT = 10**30
 
@@ -13,8 +14,10 @@ def attainable(peak: float, bandwidth: float, intensity: float) -> float:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Kernel(Tabled):
     """Some work, on a machine with one peak and one bandwidth."""
+
+    SHOWN = "flops bytes intensity bound floor_seconds"
 
     flops: float
     bytes: float
@@ -49,6 +52,8 @@ class Kernel:
 @dataclass(frozen=True)
 class Placed(Kernel):
     """A kernel on a card's roofline."""
+
+    SHOWN = "flops bytes intensity bound floor_seconds share causes"
 
     share: float | None  # of the roof, that its time reached; None if no time was given
     causes: list[str]  # why that share may be over 1; empty if it is not

@@ -13,6 +13,8 @@ from gpumath.models.model import Model, check_model
 class DecodeStep(Kernel):
     """The ledger of one step, which gives each sequence of the batch one token."""
 
+    SHOWN = "flops bytes intensity bound floor_seconds tokens_per_second resident_bytes fits"
+
     batch: int
     weight_bytes: float
     kv_bytes: float  # read

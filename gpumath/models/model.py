@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpumath.checks import check_count, check_number
 from gpumath.errors import GpuMathError
+from gpumath.tabled import Tabled
 
 STATE_BITS, RECENT_BITS = 32, 16  # which narrowing the KV cache does not touch
 FLOP_PER_STATE = 4  # a multiply-add to update each element, and one to read it
@@ -74,7 +75,9 @@ class Totals(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Model:
+class Model(Tabled):
+    SHOWN = "name params active_params layers width heads kv_heads max_positions notes"
+
     name: str
     weights: tuple[Weights, ...]
     memories: tuple[Memory, ...] = ()  # one for each mixer; none if only the size is known

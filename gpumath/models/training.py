@@ -8,6 +8,7 @@ from gpumath.arithmetic.roofline import LARGEST_COUNT
 from gpumath.checks import check_count, check_number
 from gpumath.models.model import Model, check_model
 from gpumath.names import unknown
+from gpumath.tabled import Tabled
 
 FLOP_PER_WEIGHT = 6  # 2 forward, and 4 backward
 # Bytes a parameter, in the order in which ZeRO's stages 1, 2 and 3 share them out.
@@ -18,7 +19,9 @@ KEPT = {"plain": (34, 5), "fused": (34, 0), "recomputed": (2, 0)}
 
 
 @dataclass(frozen=True)
-class TrainingTime:
+class TrainingTime(Tabled):
+    SHOWN = "flops_per_token tokens_per_second seconds gpu_hours"
+
     flops_per_token: float
     attention_flops: float  # part of that
     tokens_per_second: float  # of all the GPUs
@@ -43,8 +46,10 @@ def training_time(
 
 
 @dataclass(frozen=True)
-class TrainingMemory:
+class TrainingMemory(Tabled):
     """On one GPU."""
+
+    SHOWN = "weight_bytes gradient_bytes optimiser_bytes activation_bytes bytes"
 
     weight_bytes: float
     gradient_bytes: float
