@@ -212,7 +212,8 @@ def reading_a_datasheet(card: Card) -> None:
     throttling(card)
     if not card.sm.tensor_cores:
         observe(
-            "With no tensor cores, a narrower format moves fewer bytes and gives no higher peak."
+            "With no tensor cores, and with sums in fp32, a narrower format moves fewer bytes and "
+            "gives no higher peak."
         )
         observe("A doubled fp16 figure for such a card keeps its sums in fp16, which loses digits.")
         return

@@ -560,7 +560,10 @@ def does_it_fit(card: Card, decode: Decode, batch: int, context: int) -> None:
     else:
         cause, cures = what_would_fit(card, decode, batch, context)
         cure = listed(cures, "or") if cures else f"{(needed / room).round_up()} such cards"
-        observe(f"{sizes}, so these times are a what-if. {cause} They would fit with {cure}.")
+        observe(
+            f"{sizes}, so these times are a what-if. {cause} Weights and cache would fit with "
+            f"{cure}."
+        )
 
 
 def what_would_fit(card: Card, decode: Decode, batch: int, context: int) -> tuple[str, list[str]]:
@@ -832,7 +835,7 @@ def real_decodes() -> None:
     table(["Card", "Engine", "Read", "Floor", "Measured"], rows)
     observe(
         f"Those engines reach {min(shares)} to {max(shares)} of the speed that the floor allows. "
-        "Software decides too much of that for us to estimate decode."
+        "Software decides much of that, so here decode gets a floor and no estimate."
     )
 
 

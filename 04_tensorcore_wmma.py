@@ -40,6 +40,7 @@ def main() -> None:
             "bytes, and avoid sizes just past a full wave.",
             "A tensor core is exact about products and rough about sums. Its bits repeat from run "
             "to run, but may change with the generation: compare with a tolerance.",
+            "Here a whole warp acted as one. Lecture 5 follows single threads through a kernel.",
         ],
         measured=[measured_bits],
     )
@@ -65,7 +66,10 @@ def formats(card: Card, cards: list[Card], value: float) -> None:
         tolerance=0,
     )
     limits_of_formats(own)
-    say("Any card can store any format. This table says which ones a card can compute in.")
+    say(
+        "Any card can store any format. This table says which ones a card can multiply matrices "
+        "in. It leaves out the lanes' own instructions for packed numbers."
+    )
     table(
         ["Format", "Used for", *[each.name for each in cards]],
         [

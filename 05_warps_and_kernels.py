@@ -1,7 +1,8 @@
 """Lecture 5. Warps and kernels: why is my kernel slow?
 
-So far a kernel has been some FLOP and some bytes. Now we write one. Two kernels with the same FLOP
-and the same bytes can differ fiftyfold in time, because of which thread touches which byte.
+So far we have treated a kernel's threads as a crowd. Now we follow them one by one. Two kernels
+with the same FLOP and the same bytes can differ fiftyfold in time, because of which thread touches
+which byte.
 
 The kernels here are Python, as Numba compiles it for a GPU. A simulator runs them on your CPU, and
 counts what a profiler would. You can run your own in the same way, starting with `gpumath lab 1`.
@@ -39,8 +40,8 @@ def main() -> None:
             "faster.",
             "Shared memory lets a block reuse and rearrange data. It needs barriers, and it has "
             "banks.",
-            "Find the resource that sets the floor, and spare that one. Lecture 6 does so for "
-            "attention.",
+            "Find the resource that sets the floor, and use less of that one. Lecture 6 does so "
+            "for attention.",
         ],
         measured=[on_your_gpu],
     )
@@ -78,19 +79,18 @@ def branch(x: Array, group: int) -> None:
 def threads_and_warps(card: Card, threads: int) -> None:
     """Who does which element?
 
-    A kernel is written for one thread, and the GPU runs many copies of it. They come in teams
-    called thread blocks, each of which stays on one SM. From its block's number, the size of a
-    block and its own number in the block, a thread works out which element is its own.
+    A kernel is written for one thread, and the GPU runs many copies of it. They come in the thread
+    blocks that lecture 4 met, and each block stays on one SM. From its block's number, the size of
+    a block and its own number in the block, a thread works out which element is its own.
 
     We add two vectors of 100 numbers with add[2, 64](a, b, c), which means 2 blocks of 64 threads.
     """
     a, c = floats(100), np.zeros(128, np.float32)
     add[2, 64](a, a, c[:100]).show_source()
     say("""
-        The hardware cuts each block into warps of 32 threads, which run each instruction together.
-        A thread's place in its warp is called its lane, as the circuit that serves it was in
-        lecture 2. Busy, above, is the share of lanes that took part. Demo 4 explains the other
-        counts.
+        Recall that a block runs in warps of 32 threads, and that a thread's place in its warp is
+        its lane. Busy, above, is the share of lanes that took part. Its total also counts the lines
+        with no figure, where all did. Demo 4 explains the other counts.
     """)
     draw(
         Grid(
@@ -120,8 +120,8 @@ def threads_and_warps(card: Card, threads: int) -> None:
 def divergence() -> None:
     say("""
         What if a warp's threads disagree at an `if`? Then the warp runs both sides in turn, each
-        with some lanes switched off. That is called divergence. Here odd threads part from even
-        ones, as the group is 1:
+        with some lanes switched off. That is called divergence. With a group of 1, as here, even
+        threads take the `if` and odd ones the `else`. With a group of 32, whole warps do.
     """)
     by_thread, by_warp = (branch[1, 128](floats(128), group) for group in (1, WARP))
     by_thread.show_source()
@@ -161,7 +161,7 @@ def littles_law(card: Card) -> None:
     show({"In flight": in_flight, "For each SM": each_sm, "At one float a thread": threads})
     observe(
         "A CPU tries to make one thread wait less. A GPU lets its threads wait, and runs another "
-        "warp meanwhile. That is why an SM keeps far more threads than it has lanes."
+        "warp meanwhile. That is why an SM keeps far more threads than it can run in one tick."
     )
     observe("A thread that asks for several numbers before it uses any does the job of several.")
     measured_curve()
@@ -171,8 +171,9 @@ def measured_curve() -> None:
     a100, (_, latency) = published.CARDS["a100"], published.DRAM_LATENCY_NS["8.0"]
     turnover, sweep = published.A100_TURNOVER_NS, published.A100_THREAD_SWEEP
     say(
-        f"Here is an A100 at it, with each thread reading 8 bytes. Its slot is taken for the "
-        f"{latency} ns of the load, and for {turnover} ns more while one block replaces another."
+        "Here is an A100 at it, with each thread reading 8 bytes. A thread holds its place in the "
+        f"SM for the {latency} ns of the load. Then the place is empty for {turnover} ns, as "
+        "gpu-benches found, while one block replaces another."
     )
     dram, life = amount(a100.dram_gb_s, "GB/s"), amount(latency + turnover, "ns")
 
@@ -211,8 +212,8 @@ def how_many_fit(card: Card, threads: int, registers: int, shared: int) -> None:
     say(
         f"Take blocks of {threads:,} threads, with {registers} registers for each thread and "
         f"{shared:,} bytes of shared memory for the block. Registers are 4 bytes each, and are "
-        "handed out in eights. Each warp scheduler has its own part of them, and a warp lives in "
-        "one."
+        "handed out in eights. They are split into a part for each warp scheduler, and all of a "
+        "warp's must come from one part."
     )
     warps, slots = amount(fit.warps_per_block, "warps/block"), amount(fit.max_warps, "warps")
     parts = card.sm.schedulers or 4
@@ -224,6 +225,10 @@ def how_many_fit(card: Card, threads: int, registers: int, shared: int) -> None:
         "registers": (parts * in_a_part / warps).round_down(),
     }
     if size := fit.shared_bytes_per_block:
+        say(
+            f"An SM has {card.sm.shared_kib:g} KiB of shared memory. With what CUDA adds and "
+            f"rounds, a block takes {size:,} bytes of it."
+        )
         limits["shared memory"] = (
             amount(card.sm.shared_kib, "KiB") / amount(size / 1024, "KiB/block", 6)
         ).round_down()
@@ -235,11 +240,6 @@ def how_many_fit(card: Card, threads: int, registers: int, shared: int) -> None:
         | {f"By {name}": limit for name, limit in limits.items()}
         | {"Blocks that fit": blocks, "Occupancy": share}
     )
-    if size > shared:
-        say(
-            f"CUDA rounds a block's shared memory up, and may add some of its own: {size:,} bytes "
-            "in all."
-        )
     ask(
         f"An SM has slots for {slots}, and its registers hold {parts * in_a_part} of some kernel. "
         f"Blocks have {threads:,} threads, and nothing else is short. What is the occupancy?",
@@ -256,7 +256,8 @@ def how_many_fit(card: Card, threads: int, registers: int, shared: int) -> None:
         observe(f"Not one block fits, for want of {listed(fit.limited_by)}. The launch would fail.")
     elif fit.share < 1:
         observe(
-            f"The limit is {listed(fit.limited_by)}. To spare anything else would add no block."
+            f"The limit is {listed(fit.limited_by)}. Using less of anything else would add no "
+            "block."
         )
     else:
         observe("Every warp slot is filled, so no kernel can have more threads waiting.")
@@ -289,10 +290,10 @@ def sectors_read(stride: int, offset: int) -> int:
 def coalescing(card: Card, stride: int) -> None:
     """Which addresses should a warp read together?
 
-    Arrays in DRAM are called global memory. When a warp loads from it, its 32 addresses go out as
-    one request. The answer comes in aligned pieces of 32 bytes, called sectors, and a sector comes
-    whole however little of it is wanted. So here are the sectors that 32 floats take, if each
-    thread's is a stride further on than its neighbour's.
+    When a warp loads from DRAM, which CUDA calls global memory, its 32 addresses go out as one
+    request. The answer comes in aligned pieces of 32 bytes, called sectors, and a sector comes
+    whole however little of it is wanted. Here are the sectors that 32 floats take. The stride is
+    now the step, in floats, from one thread's address to the next one's.
     """
     cases = sorted({(1, 0), (1, 1), (2, 0), (8, 0), (stride, 0)})
     names = {(s, o): f"stride {s:,}" + ", from float 1" * o for s, o in cases}
@@ -309,7 +310,8 @@ def coalescing(card: Card, stride: int) -> None:
     )
     say("""
         A request that wastes nothing is called coalesced. Now let each thread add up one row of a
-        matrix, as you would on a CPU. At any moment, a warp's threads are a whole row apart.
+        64 × 64 matrix, as you would on a CPU. At any moment, a warp's threads are a whole row
+        apart.
     """)
     matrix = floats(64, 64)
     by_row, by_column = (row_sums[1, 64](x, floats(64)) for x in (matrix, matrix.T))
@@ -374,7 +376,8 @@ def shared_memory(card: Card) -> None:
 
     A transpose reads rows and writes columns. The way out is to turn each 32 × 32 tile round in
     shared memory, which a block's threads can all reach. They fill it by rows, and empty it by
-    columns. In between they wait for each other, at a barrier.
+    columns. In between they wait for each other, at a barrier. Below, on a 64 × 64 matrix, half of
+    the requests go to shared memory, and take no sectors.
     """
     narrow, padded = transposed(32), transposed(33)
     narrow.show_source()
@@ -396,8 +399,8 @@ def shared_memory(card: Card) -> None:
         f"row by one word, and it takes {turns[1]}."
     )
 
-    rate = amount((card.sm.shared_bytes_per_clock or 128) / (BANKS * FLOAT), "wavefronts/clock")
-    clock = amount(card.clock, "clocks/s")
+    rate = amount((card.sm.shared_bytes_per_clock or 128) / (BANKS * FLOAT), "wavefronts/tick")
+    clock = amount(card.clock, "ticks/s")
     ask(
         f"An SM serves {rate}, at {card.clock_mhz:,} MHz. How long do a million reads of a column "
         "take, each by one warp, in a tile 32 floats wide?",
@@ -425,9 +428,10 @@ def bank_picture() -> Grid:
 
 def transposes_in_time(card: Card, reports: dict[str, cuda.Report]) -> None:
     say("""
-        Does it matter? L1 and shared memory are one unit in each SM, and its clocks set a floor,
-        as DRAM's bytes do. Blocks are all alike, so we multiply ours up to a side of 8,192. The
-        times are from NVIDIA's own profiles of this kernel in C++.
+        Does it matter? L1 and shared memory are one unit in each SM, through whose banks every
+        request goes. It needs a tick or more for each wavefront, so it sets a floor, as DRAM does.
+        Blocks are all alike, so we multiply ours up to a side of 8,192. The times are from two of
+        NVIDIA's own profiles of this kernel in C++, whose clocks differed a little.
     """)
     scale = (8192 / 64) ** 2
     rows: list[list[Cell]] = []
@@ -560,11 +564,11 @@ def whole_product(rung: str, count: Callable[[cuda.Report], float]) -> float:
 
 
 def ladder_floors(rung: str, card: Card) -> Floors:
-    clocks = amount(whole_product(rung, lambda report: report.l1_cycles(card)), "clocks")
+    ticks = amount(whole_product(rung, lambda report: report.l1_cycles(card)), "ticks")
     return {
         "arithmetic": amount(2 * SIDE**3, "FLOP") / amount(card.vector_flops("fp32"), "FLOP/s"),
         "DRAM": amount(4 * SIDE**2 * FLOAT, "B") / amount(card.dram_gb_s, "GB/s"),  # A, B, C twice
-        "L1 and shared": clocks / card.sms / amount(card.clock, "clocks/s"),
+        "L1 and shared": ticks / card.sms / amount(card.clock, "ticks/s"),
     }
 
 
@@ -573,19 +577,20 @@ def the_ladder(card: Card) -> None:
     """How does a GEMM get fifty times faster?
 
     Here are five kernels for C += A × B, of side 4,096, in fp32 and without tensor cores. All do
-    the same arithmetic on the same bytes, so lecture 3's roofline cannot tell them apart. Their
-    source is in this script. This is the first, on one block, for 8 steps along K:
+    the same arithmetic and need the same bytes from DRAM, so DRAM's roofline cannot tell them
+    apart. Their source is in this script. This is the first, on one block, for 8 steps along K:
     """
     one_block("naive", 1).show_source()
     say("""
-        A warp's 32 rows of A are 16 KiB apart. So they lie in 32 sectors, and also in one of L1's
-        banks. Each rung of the ladder removes the largest cost that is left. We count for each
-        time that a warp does an FMA:
+        A warp's 32 rows of A are 16 KiB apart. So they lie in 32 sectors, and all in one of L1's
+        banks. That takes 32 wavefronts, where four sectors side by side would take one. The five
+        kernels make a ladder, in which each rung removes the largest cost of the one before. Here
+        is what one FMA by one warp costs:
     """)
     counts: dict[str, Callable[[cuda.Report], float]] = {
         "Sectors": lambda report: report.global_sectors,
         "Shared wavefronts": lambda report: report.shared_wavefronts,
-        "If joined": lambda report: report.merged_wavefronts,
+        "L1 ticks": lambda report: report.l1_cycles(card),
     }
     fmas = SIDE**3 / WARP
     table(
@@ -601,7 +606,9 @@ def the_ladder(card: Card) -> None:
     )
     say("""
         A compiler can join a thread's loads of neighbouring shared words into one wide load. A
-        floor has to allow for the best case, so ours suppose that it does.
+        floor has to allow for the best case, so the ticks suppose that it does. Times the FMAs, and
+        shared among the SMs, they give L1's floor. (The kernel that lecture 3 called naive wasted
+        no bytes, so it is the second rung here.)
     """)
     floors = {rung: ladder_floors(rung, card) for rung in RUNGS}
     lowest = {rung: max(each.values()) for rung, each in floors.items()}
@@ -612,9 +619,9 @@ def the_ladder(card: Card) -> None:
     draw(Bars("ladder", f"Each rung's floor on the {card.name}, and what sets it", bars, log=True))
     ask(
         f"A GEMM of side 4,096 makes {4096**3 // WARP:,} FMAs, counting a warp's as one. Each "
-        f"costs L1 33 clocks, and there are {card.sms:,} SMs at {card.clock_mhz:,} MHz. What is "
+        f"costs L1 33 ticks, and there are {card.sms:,} SMs at {card.clock_mhz:,} MHz. What is "
         "its floor?",
-        fmas * amount(33, "clocks") / card.sms / amount(card.clock, "clocks/s"),
+        fmas * amount(33, "ticks") / card.sms / amount(card.clock, "ticks/s"),
     )
     if binding(floors["naive"]) == "L1 and shared":
         observe(
@@ -625,9 +632,9 @@ def the_ladder(card: Card) -> None:
     else:
         observe(f"On this card {binding(floors['naive'])} sets the floor even of the naive kernel.")
     if binding(floors["square"]) == "arithmetic":
-        observe("At the top, arithmetic sets the floor. Only tensor cores can go lower.")
+        observe("On the last rung, arithmetic sets the floor. Only tensor cores can go lower.")
     else:
-        observe(f"Even at the top, the floor is set by {binding(floors['square'])}.")
+        observe(f"Even on the last rung, the floor is set by {binding(floors['square'])}.")
     real_ladder(card)
 
 
@@ -656,7 +663,8 @@ def real_ladder(card: Card) -> None:
     table([f"On the {timed_on.name}", "Registers", "Occupancy", "Floor", "Measured"], rows)
     observe(
         "The floors rank the rungs rightly, but are no forecast. They leave out L2, barriers and "
-        "the instructions that work out addresses."
+        "the instructions that work out addresses. A card that runs above its listed clock can "
+        "just beat one."
     )
 
 

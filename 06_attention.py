@@ -40,8 +40,8 @@ def main() -> None:
             "A token's attention costs in proportion to its context, so a prompt's costs in "
             "proportion to its square.",
             "Decode pays for a long context in KV cache: in room for it, and in time to read it.",
-            "FlashAttention gives the same answer, and saves bytes, not FLOP. It is fusion and "
-            "tiling, from lecture 3.",
+            "FlashAttention gives the same answer, from every score that the mask leaves, and "
+            "moves far fewer bytes. It is fusion and tiling, from lecture 3.",
             "When the weights or the cache outgrow one card, you need several. That is lecture 7.",
         ],
     )
@@ -128,6 +128,16 @@ def its_arithmetic(card: Card, model: Model, context: int) -> None:
     )
     step = decode_step(card, model, context=context)
     weights = amount(2, "FLOP") * model.params_read_per_token
+    if model.expert_layers:
+        say(
+            f"It is a mixture of experts, so a token uses only some of its {model.params:,} "
+            "weights."
+        )
+    if model.latent_size:
+        say(
+            f"In decode its heads work on a latent of {model.latent_size} numbers, which demo 2 "
+            "explains. That takes more FLOP than keys and values would, for far fewer bytes."
+        )
     if model.limited_layers or model.recurrent_layers or model.latent_size:
         looking = amount(step.attention_flops, "FLOP")
         show(Weights=weights, Attention=looking)
@@ -172,12 +182,13 @@ def the_cache(card: Card, model: Model, context: int = CONTEXT) -> None:
     """How large is the KV cache?
 
     A new token needs every earlier token's keys and values, and they never change. So the model
-    keeps them. That is the KV cache, whose size lecture 3 took on trust. For one token it is a key
-    and a value, times the layers, the heads that have their own, and the numbers in a head.
+    keeps them. That is the KV cache, whose size lecture 3 took on trust. For one token it is two
+    vectors, a key and a value, for each head that has its own, in every layer. Such heads are
+    called KV heads.
 
     Llama-3-8B lets four heads share each key and value, which is called grouped-query attention.
-    DeepSeek-V3 keeps one short vector for all its heads, called a latent, and remakes the keys and
-    values from that.
+    DeepSeek-V3 keeps one short vector for all its heads, called a latent, from which their keys and
+    values follow.
     """
     models = {
         each.name: each for each in map(read_model, ["Llama-2-7B", "Llama-3-8B", "DeepSeek-V3"])
@@ -191,9 +202,9 @@ def the_cache(card: Card, model: Model, context: int = CONTEXT) -> None:
     }
     show({name: size.to("B", 6) for name, size in a_token.items()})
     say("""
-        Two kinds of layer stop growing. Those of Mistral-7B look back only through a window, of
-        4,096 tokens. Three in four of Qwen3.5-27B's are recurrent, which means that they keep one
-        summary of a fixed size.
+        In two kinds of layer the cache stops growing. Those of Mistral-7B look back only through a
+        window, of 4,096 tokens. Three in four of Qwen3.5-27B's are recurrent, which means that they
+        keep one summary of a fixed size. Its others still keep every token.
     """)
     models |= {each.name: each for each in map(read_model, ["Mistral-7B", "Qwen3.5-27B"])}
     models |= {model.name: model} if model.heads else {}
@@ -224,10 +235,13 @@ def cache_chart(models: dict[str, Model], yours: str) -> Chart:
 
 
 def room_for_it(card: Card, model: Model, context: int) -> None:
-    (_, dram), held = rates(card), cache(model, context)
+    (peak, dram), held = rates(card), cache(model, context)
     step = decode_step(card, model, context=context)
     read = amount(step.kv_bytes, "B")
-    show({f"Held at {context:,} tokens": held, "Time to read it": read / dram})
+    say(f"For {model.name}, at {context:,} tokens:")
+    show({"Held": held, "Time to read it": read / dram})
+    if (computing := amount(step.attention_flops, "FLOP") / peak) > read / dram:
+        observe(f"Its arithmetic on the cache takes longer than the reading, at {computing}.")
     ask(
         "A model has 32 layers. Each has 32 heads of 128, which share 8 KV heads. In 16 bits, how "
         f"long does it take to read the cache of {context:,} tokens at {dram}?",
@@ -242,6 +256,11 @@ def room_for_it(card: Card, model: Model, context: int) -> None:
     fitting = bisect_left(contexts, True, key=lambda n: not decode_step(card, model, 1, n).fits)
     if not fitting:
         observe("Its weights alone do not fit on this card, so there is no room for any cache.")
+    elif len(contexts) > fitting > (model.max_positions or fitting):
+        observe(
+            f"Beside the weights, this card has room for {fitting - 1:,} tokens, which is more "
+            "than the model takes in one sequence."
+        )
     elif fitting < len(contexts):
         observe(
             f"Beside the weights, this card has room for one sequence of {fitting - 1:,} tokens."
@@ -258,23 +277,42 @@ def one_layer(model: Model, context: int) -> tuple[Quantity, Quantity, Quantity]
     return work, ends, NUMBER * model.heads * tokens**2
 
 
+def floors(card: Card, work: Quantity, ends: Quantity, scores: Quantity) -> dict[str, Quantity]:
+    """Plain attention's three kernels run in turn, so their floors add up."""
+    peak, dram = rates(card)
+    product, softmax = larger((ends / 2 + scores) / dram, work / 2 / peak), 2 * scores / dram
+    return {
+        "Each product": product,
+        "Softmax": softmax,
+        "Plain": 2 * product + softmax,
+        "No scores moved": larger(ends / dram, work / peak),
+    }
+
+
 def the_scores(card: Card, model: Model, context: int = CONTEXT) -> None:
     """Why is plain attention slow on a long prompt?
 
     In prefill all the queries come at once, so each head has a whole square of scores. Demo 1's
-    code writes them to DRAM, reads them for the softmax, writes the shares, and reads those to mix
-    the values. That is four passes at the least.
+    code runs as three kernels at the least. A product writes the scores to DRAM. Softmax reads
+    them, and writes the shares. Another product reads those, to mix the values. That is four
+    passes.
     """
     if not attends(model, context):
         return
-    say(f"Take one layer of {model.heads} heads of {model.head_dim}, on {context:,} tokens.")
+    say(
+        f"Take one layer, on {context:,} tokens. It has {model.heads} heads of {model.head_dim} "
+        f"numbers for its queries and output, and {model.kv_heads} for its keys and values."
+    )
     if differs := how_it_differs(model):
-        say(f"{differs} We take one that attends to everything, with its keys and values in full.")
+        say(f"{differs} We take a layer that sees every token, with its keys and values in full.")
+    if model.latent_size:
+        say("Its keys and values differ in length, so we count the mean of the two.")
     (peak, dram), (work, ends, scores) = rates(card), one_layer(model, context)
     traffic = ends + 4 * scores
-    plain, fused = (larger(moved / dram, work / peak) for moved in (traffic, ends))
     show({"Work": work, "Inputs and output": ends, "Scores": scores, "Traffic": traffic})
-    show({"Floor": plain, "With no scores moved": fused})
+    say("Each kernel has its own floor. Compare their sum with one kernel that moves no scores.")
+    show(steps := floors(card, work, ends, scores))
+    product, _, plain, fused = steps.values()
     ask(
         f"Plain attention passes 4 times over {scores} of scores. How long at {dram}?",
         4 * scores / dram,
@@ -287,13 +325,16 @@ def the_scores(card: Card, model: Model, context: int = CONTEXT) -> None:
     draw(on_the_roof(card, {"plain": work / traffic, "no scores moved": work / ends}))
     by_context(card, model, context)
 
-    if plain > fused:
+    if 2 * product > work / peak:
         observe(
             f"The scores are {percent(4 * scores / traffic)} of the traffic, though they are "
             f"neither input nor output. Without them, the floor is {times(plain / fused)} lower."
         )
     else:
-        observe("This card's arithmetic is slow enough to set the floor, scores or no scores.")
+        observe(
+            "This card's arithmetic is slow enough to hide the products' traffic. So only "
+            f"softmax's can be saved, which is {percent(1 - fused / plain)} of the time."
+        )
     observe(
         "Twice the context takes four times the room for scores. Here one layer's are "
         f"{percent(scores / amount(card.usable_bytes, 'B'))} of the card's memory."
@@ -318,17 +359,20 @@ def by_context(card: Card, model: Model, context: int) -> None:
     )
     (peak, dram), rows = rates(card), []
     for n in sorted({512, 2048, 8192, 32768, context}):
-        work, ends, scores = one_layer(model, n)
         weights = larger(
             amount(2 * n * (model.params_read_per_token - model.output_params), "FLOP") / peak,
             amount(model.bytes_read(n, 16) - 2 * model.output_params, "B") / dram,
         )
         rest = weights / model.layers
-        plain, fused = (larger(moved / dram, work / peak) for moved in (ends + 4 * scores, ends))
+        *_, plain, fused = floors(card, *one_layer(model, n)).values()
         rows.append(
             [amount(n, digits=12), rest, plain, fused, percent((plain - fused) / (rest + plain))]
         )
     table(["Tokens", "Weights", "Plain attention", "No scores moved", "Of the layer, saved"], rows)
+    if model.expert_layers:
+        say("Even a short prompt waits to read nearly every expert, so the weights' floor is high.")
+    if (whole := model.attention_layers - model.limited_layers) < model.layers:
+        say(f"Only {whole} of its {model.layers} layers see every token, so the model saves less.")
 
 
 def tiled(query: Array, k: Array, v: Array, tile: int) -> Trace:
@@ -368,16 +412,23 @@ def a_tile_at_a_time(card: Card, model: Model, context: int = CONTEXT) -> None:
         f"{agree.sum()} of {agree.size} numbers agree with its code to 12 places."
     )
     observe(
-        "This is FlashAttention. It is no approximation, and it spares no product. Each tile of "
-        "scores is made, used and forgotten inside one SM."
+        "This is FlashAttention. It is no approximation, as it works out every score that the "
+        "mask leaves. Each tile of scores is made, used and forgotten inside one SM."
     )
     if attends(model, context):
         which_tile(card, model)
 
 
 def which_tile(card: Card, model: Model) -> None:
-    say("A block keeps a tile each of queries, keys and values in shared memory. How long a tile?")
-    a_token = 3 * amount(2, "B/token") * model.head_dim
+    say(
+        "A thread block keeps a tile each of queries, keys and values in shared memory. How many "
+        "tokens can a tile hold?"
+    )
+    a_token = (
+        amount(3, "vectors/token")
+        * amount(model.head_dim, "numbers/vector")
+        * amount(2, "B/number")
+    )
     shared = amount(card.sm.shared_kib, "KiB")
     most = (shared / a_token).round_down()
     show({"For each token": a_token, "Room for": most})
@@ -394,8 +445,9 @@ def which_tile(card: Card, model: Model) -> None:
     draw(Grid("tiles", title, rows, notes=notes, key=key))
     if most >= amount(16, "tokens"):
         observe(
-            f"Tiles of {2 ** int(math.log2(float(most)))} tokens fit here. A block rereads the "
-            "keys and values for each tile of queries, so it counts on L2 to keep them."
+            f"Tiles of {2 ** int(math.log2(float(most)))} tokens fit here. Each block takes one "
+            "tile of queries, and reads all the earlier keys and values. Many read the same ones, "
+            "so they count on L2."
         )
     else:
         observe("That is shorter than a tensor core's own tile, so the heads must be cut up too.")
@@ -433,13 +485,18 @@ def estimate(card: Card, model: Model, context: int) -> None:
     (peak, dram), work = rates(card), amount(time.flops, "FLOP")
     floor = larger(amount(time.bytes, "B") / dram, work / peak)
     say(f"Here is demo 3's layer, on {context:,} tokens.")
+    if model.latent_size:
+        say("We fill its cache with whole keys and values, though it really keeps far less.")
     show(Floor=floor)
-    scores, each_sm = work / amount(4 * model.head_dim, "FLOP"), time.exponentials_per_clock
+    scores, each_sm = (
+        amount(time.flops / (4 * model.head_dim), digits=3),
+        time.exponentials_per_clock,
+    )
     clock = amount(card.peak_clock("fp16"), "Hz")
     ask(
         f"A layer has {scores} scores. Each of {card.sms:,} SMs does {each_sm:g} exponentials a "
-        f"clock, at {clock}. How long do those take?",
-        scores / (each_sm * card.sms * clock),
+        f"tick, at {clock}. How long do those take?",
+        scores / (amount(each_sm) * card.sms * clock),
     )
     if not card.sm.tensor_cores:
         return observe("Our estimate is for tensor cores, so this card gets only the floor.")
@@ -451,7 +508,7 @@ def estimate(card: Card, model: Model, context: int) -> None:
         Bar("products, as in a GEMM", products, Colour.ARITHMETIC),
         Bar("exponentials", exponentials, Colour.ARITHMETIC),
         Bar("the power limit", chip - (products + exponentials), Colour.POWER),
-        Bar("waiting for DRAM", amount(time.overlapped_seconds, "s") - chip, Colour.DRAM),
+        Bar("DRAM time not hidden", amount(time.overlapped_seconds, "s") - chip, Colour.DRAM),
         Bar("filling the KV cache", amount(time.copy_seconds, "s"), Colour.DRAM),
         Bar("launches", amount(time.launch_seconds, "s"), Colour.OVERHEAD),
         Bar("all told", total := amount(time.seconds, "s")),
@@ -470,25 +527,26 @@ def estimate(card: Card, model: Model, context: int) -> None:
 def newer_cards() -> None:
     say("""
         A score with heads of 128 takes 512 FLOP and one exponential. An SM does 16 exponentials a
-        clock on all these cards. So here are the clocks that it needs for 16 scores, and the share
-        of its peak that the card reaches on a long prompt.
+        tick on all these cards. So here are the ticks that it needs for 16 scores. The last two
+        columns are the part of the peak that is reached on the longest prompts; ours are 16,384
+        tokens.
     """)
     rows: list[list[Cell]] = []
     for key, measured in published.LONG_PREFILL_SHARES.items():
         card = published.CARDS[key]
         time = attention_time(card, 8, 16384, 16384, 32, 8, 128)
-        a_clock = 2 * card.sm.tensor_cores * card.sm.tensor_fma["fp16"]
+        a_tick = 2 * card.sm.tensor_cores * card.sm.tensor_fma["fp16"]
         share = percent(time.floor_seconds / time.seconds)
         rows.append(
             [
                 card.name,
-                16 * 512 / a_clock,
+                16 * 512 / a_tick,
                 16 / time.exponentials_per_clock,
                 share,
                 percent(measured),
             ]
         )
-    table(["Card", "Products", "Exponentials", "Estimated share", "Measured"], rows)
+    table(["Card", "Products", "Exponentials", "Of peak: estimate", "Measured"], rows)
     observe(
         "Tensor cores have doubled twice while exponentials stood still. So each newer card is "
         "faster at attention, and yet reaches less of its peak."

@@ -3,8 +3,8 @@
 A job outgrows one GPU in two ways: it takes too long, or it does not fit. More GPUs cure both, but
 they have to talk, over links far slower than their own DRAM.
 
-How long would a model take to train? Will it run on two cards over PCIe? We count what the job
-needs, then what talking costs, and then try three ways to split the work.
+How long would a model take to train? Will it run on two cards, and what does a slow link cost? We
+count what the job needs, then what talking costs, and then try three ways to split the work.
 """
 
 import inspect
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from console import (
     Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Quantity,
-    amount, ask, code, draw, observe, percent, run, say, show, table, times,
+    amount, ask, code, draw, listed, observe, percent, run, say, show, table, times,
 )  # fmt: skip
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ Arrays = NDArray[np.int64]
 Square = tuple[str, Colour] | None
 
 DAY = amount(86_400, "s/day", 5)
+LARGEST_BATCH = 10**8  # tokens; the largest published runs take some tens of millions
 STAGES = ["nothing", "Adam's numbers", "gradients too", "weights too"]
 
 
@@ -34,13 +35,13 @@ def main() -> None:
         __doc__,
         [the_cost, does_it_fit, all_reduce, splitting_the_batch, splitting_matrices, the_pipeline],
         remember=[
-            "Training takes about 6 FLOP for each parameter and token, and 16 bytes for each "
-            "parameter.",
+            "Training takes about 6 FLOP for each weight that a token uses, and 16 bytes for "
+            "every weight.",
             "A link is one more slope on the roofline, and the lowest. Give each GPU enough "
             "arithmetic for each byte that it sends.",
             "Large messages wait for bandwidth, and small ones for latency, which no number of "
             "GPUs divides.",
-            "From a wire on the chip to a network between machines, the course has had one lesson: "
+            "From a wire on the chip to a link between cards, the course has had one lesson: "
             "moving data costs more than computing with it.",
         ],
     )
@@ -79,7 +80,7 @@ def the_cost(card: Card, model: Model, context: int, gpus: int, tokens: float, m
     weights = amount(6, "FLOP/token") * model.active_params
     forward = training_time(card, model, 1, context=context).attention_flops / 3
     attention = 3 * amount(forward, "FLOP/token")
-    work = weights + attention
+    work = weights + attention if context else weights
     speed = gpus * share * peak / work
     days = corpus / speed / DAY
     show({"Weights": weights} | ({f"Attention, at {context:,}": attention} if context else {}))
@@ -90,6 +91,11 @@ def the_cost(card: Card, model: Model, context: int, gpus: int, tokens: float, m
         share * peak / weights,
         {3: "That is the forward pass alone.", 1 / mfu: "Only the MFU's share of the peak counts."},
     )
+    if (batch := gpus * context) > LARGEST_BATCH:
+        say(
+            f"This is a what-if. Even one sequence for each GPU makes a batch of {batch:,} tokens, "
+            "which is more than models are trained with."
+        )
     if model.expert_layers:
         observe("This is a mixture of experts, so only the weights that a token uses cost FLOP.")
     elif not model.layers:
@@ -102,7 +108,11 @@ def the_cost(card: Card, model: Model, context: int, gpus: int, tokens: float, m
 
 
 def published_hours() -> None:
-    say("Meta has published its own bills. Here they are beside 6 FLOP a weight at 40%:")
+    say(
+        "Meta has published its own bills, for 2 trillion tokens with Llama 2, and 15 trillion "
+        "with Llama 3. Here they are beside the usual napkin: 6 FLOP a weight at 40%, with "
+        "attention left out."
+    )
     rows: list[list[Cell]] = []
     for name, key, tokens, hours in published.TRAININGS:
         card = published.CARDS[key]
@@ -127,7 +137,8 @@ def does_it_fit(card: Card, model: Model, context: int, gpus: int) -> None:
     in.
 
     Every GPU could keep all that. Or each can keep a slice, and fetch the rest when it is needed.
-    That is called sharding, and is what ZeRO and FSDP do, in up to three stages.
+    That is called sharding. ZeRO is the scheme that does it, in up to three stages, and FSDP is
+    PyTorch's version.
     """
     room = amount(card.usable_bytes, "B")
     offers = "offers programs" if card.usable_is_known else "has, before the driver takes its part,"
@@ -149,9 +160,9 @@ def does_it_fit(card: Card, model: Model, context: int, gpus: int) -> None:
         ])
         for stage, kept in enumerate(stages)
     ]  # fmt: skip
-    draw(Bars("sharding", f"What each of {amount(gpus, 'GPUs', 7)} keeps", bars))
+    draw(Bars("sharding", "What one GPU keeps", bars))
     table(
-        ["Stage", "Sharded", "Yours", "ZeRO's example: 7.5B on 64"],
+        ["Stage", "Sharded", f"{model.name} on {gpus:,}", "ZeRO's example: 7.5B on 64"],
         [
             [stage, STAGES[stage], *[amount(each.state_bytes, "B", 3) for each in pair]]
             for stage, pair in enumerate(zip(stages, papers, strict=True))
@@ -171,37 +182,44 @@ def does_it_fit(card: Card, model: Model, context: int, gpus: int) -> None:
 def activations(model: Model, context: int) -> None:
     say(
         "The backward pass also needs what each layer computed on the way forward, called its "
-        "activations. Korthikanti and others counted them for GPT: for each token and layer, 34 "
-        "bytes times the width, and 5 for each score. FlashAttention drops the scores. Or keep "
-        "only each layer's input, and recompute the rest at the cost of a second forward pass. For "
-        f"one sequence of {context:,} tokens, at a width of {model.width:,}:"
+        f"activations. Between layers a token is a vector, here of {model.width:,} numbers, which "
+        "is called the hidden size. Korthikanti and others found that a layer of GPT-3 keeps 34 "
+        "bytes for each of those, and 5 for each attention score. FlashAttention drops the "
+        "scores. Or keep only each layer's input, and recompute the rest at the cost of a second "
+        f"forward pass. For one sequence of {context:,} tokens:"
     )
     tokens, layers = amount(context, "tokens", 10), amount(model.layers, "layers")
     fused = amount(34, "B/token/layer") * model.width * tokens * layers
-    scores = amount(5, "B/layer") * model.heads * amount(context, digits=10) ** 2 * layers
+    attending = amount(model.attention_layers, "layers")
+    scores = amount(5, "B/layer") * model.heads * amount(context, digits=10) ** 2 * attending
     inputs = amount(2, "B/token/layer") * model.width * tokens * layers
     show({"With FlashAttention": fused, "Without": fused + scores, "Recomputing": inputs})
-    if model.expert_layers or model.recurrent_layers:
+    kinds = {"experts": model.expert_layers, "recurrent layers": model.recurrent_layers}
+    if unlike := [kind for kind, layers in kinds.items() if layers]:
         observe(
-            f"{model.name} has experts or recurrent layers, and GPT has neither. So take its "
+            f"{model.name} has {listed(unlike)}, and GPT-3 has none. So take its "
             "activations as a rough size at best. They were never checked against a run."
         )
     else:
         observe(
-            "The activations are those of GPT's layer, with its dropout and its MLP, and yours may "
-            "differ. They are arithmetic only, never checked against a run."
+            "The activations are those of GPT-3's kind of layer, and this model's may differ. "
+            "They are arithmetic only, never checked against a run."
         )
 
 
 def the_lightest_plan(room: Quantity, model: Model, context: int, gpus: int) -> None:
+    """Stage 3 and recomputing also need room for the one layer that is being worked on."""
     ways = {"fused": "without recomputing", "recomputed": "if it recomputes"}
-    for kept, way in ways.items():
-        for stage in range(4):
-            need = amount(training_memory(model, gpus, stage, 1, context, kept).bytes, "B")
-            if need <= room and not context:
-                return observe(f"Activations aside, it fits at stage {stage}, in {need} of {room}.")
-            if need <= room:
-                return observe(f"It fits at stage {stage} {way}, in {need} of each card's {room}.")
+    plans = [(kept, stage) for kept in ways for stage in range(4)]
+    for kept, stage in plans:
+        need = amount(training_memory(model, gpus, stage, 1, context, kept).bytes, "B")
+        if need <= room and not context:
+            return observe(f"Activations aside, it fits at stage {stage}, in {need} of {room}.")
+        if need <= room:
+            return observe(
+                f"With FlashAttention and one sequence a GPU, it fits at stage {stage} "
+                f"{ways[kept]}, in {need} of {room}. The program's own buffers are extra."
+            )
     observe(f"It does not fit. At best each card needs {need}, and it has {room}.")
 
 
@@ -236,8 +254,8 @@ def all_reduce(card: Card, model: Model, gpus: int, network: float | None) -> No
         "of the 4 GPUs hold it."
     )
     observe(
-        "Each GPU sends just under twice the array, however many there are. Only the number of "
-        "steps grows with the ring."
+        "In a ring of n, each GPU takes 2(n - 1) steps, and sends 1/n of the array in each. So "
+        "however long the ring, it sends less than twice the array."
     )
     if can_talk(card, gpus):
         its_time(card, amount(2 * model.params, "B"), gpus, network)
@@ -262,12 +280,12 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
     time = collective_time(card, "all_reduce", gpus, float(size), network)
     link = amount(time.bandwidth, "B/s")
     say(
-        f"Now add up the model's gradients, {size}, on {gpus:,} GPUs over {time.via}. A switch "
-        "that adds can beat the ring, but each GPU must still send its array once. That is the "
-        "floor."
+        f"Now add up the model's gradients, {size}, on {gpus:,} GPUs over {time.via}. That takes "
+        f"{time.steps:,} steps. In a long ring, a switch that adds can do better. But each GPU "
+        "must still send its array once, and that is the floor."
     )
     if time.exit_bandwidth > time.bandwidth:
-        say("A group that a bridge joins can send through all its cards' slots at once.")
+        say("So must each group that a bridge joins, and it can use all its cards' slots at once.")
     floor = size / amount(time.exit_bandwidth, "B/s")
     round_the_ring = time.steps * (size / gpus) / link
     show({"Floor": floor, "The ring": round_the_ring})
@@ -278,11 +296,17 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
         {0.5: "The ring goes round twice."},
     )
     if gpus > (card.link_gpus or 8) and not network:
-        say("The network between machines is usually slower still. Give its speed with --network.")
+        say(
+            "That supposes that every link is as fast. The network between machines is usually "
+            "far slower. Give its speed with --network."
+        )
     if time.seconds is None:
         return observe(f"We give no estimate here, because {time.caveat}.")
     waits = amount(time.wait_seconds, "s")
-    say(f"A real ring sustains only part of the link's speed, and it waits for {waits} in all.")
+    say(
+        "A real ring sustains only part of the link's speed. It also waits, once to start and "
+        f"again at each step, for {waits} in all."
+    )
     show(Estimate=waits + round_the_ring / percent(time.link_share))
 
 
@@ -307,7 +331,7 @@ def real_all_reduces() -> None:
         ]
         rows.append([f"{gpus} × {published.CARDS[key].name}", time.via, *figures])
     table(["512 MiB on", "Over", "Floor", "Estimate", "Measured"], rows)
-    observe("Below about a megabyte, size hardly matters. The time is latency, and nearly fixed.")
+    observe("On those A100s, size hardly matters below a megabyte. The time there is latency.")
     observe("PCIe is slow for two cards. For more, they may share one path through the host.")
 
 
@@ -323,18 +347,20 @@ def splitting_the_batch(
     if can_talk(card, gpus):
         tokens_to_hide_it(card, model, gpus, network)
     say("""
-        For a dense model the parameters cancel, and in a long ring so do the 4 FLOP and the 4 bytes
-        sent for each. What is left is the peak over the link's bandwidth, like a ridge.
+        If a token uses every weight, each costs it 4 FLOP going backward. In a long ring, each
+        costs nearly 4 bytes to send. So the answer tends to the peak over the link's bandwidth,
+        like a ridge:
     """)
     rows: list[list[Cell]] = []
     for each in cards:
-        if speed := each.link_gb_s or each.pcie_gb_s:
-            via = (each.link or "its link") if each.link_gb_s else "PCIe"
+        if each.link_gb_s or each.pcie_gb_s:
+            eight = collective_time(each, "all_reduce", 8, 0)  # a bridge cannot make a long ring
+            via, speed = eight.via, eight.bandwidth / 1e9
             link = amount(speed, "GB/s")
             rows.append([each.name, peak_of(each), via, link, round(float(peak_of(each) / link))])
     table(["Card", "Peak", "Link", "One way", "Tokens a GPU"], rows)
     observe(
-        "With fewer tokens than that in a step, a GPU is link-bound. The whole batch cannot grow "
+        "With too few tokens in a step, a GPU waits for its link. But the whole batch cannot grow "
         "for ever and still train well, so this limits how many GPUs can share it."
     )
     observe("This is arithmetic at the full rates, and was never checked against a run.")
@@ -347,6 +373,8 @@ def tokens_to_hide_it(card: Card, model: Model, gpus: int, network: float | None
     sending = time.steps * (gradients / gpus) / link
     say(f"For {model.name}, on {gpus:,} GPUs over {time.via}:")
     show({"Backward": backward, "The ring": sending, "Equal at": sending / backward})
+    if training_memory(model, gpus, stage=2).bytes > card.usable_bytes:
+        say("These cards cannot each keep the weights. Sharding those sends half as much again.")
     ask(
         f"A GPU does {peak_of(card)}, and sends {link}. In a long ring, about how many tokens a "
         "step does it need, so as not to be link-bound?",
@@ -357,7 +385,7 @@ def tokens_to_hide_it(card: Card, model: Model, gpus: int, network: float | None
     if model.expert_layers:
         observe(
             "Every expert's gradients are sent, though a token uses few. So this model needs "
-            f"{times(model.params / model.active_params)} the tokens of a dense one."
+            f"{times(model.params / model.active_params)} the tokens of one that has no experts."
         )
 
 
@@ -383,7 +411,7 @@ def why_no_estimate(card: Card, model: Model, gpus: int) -> str | None:
     if model.expert_layers or model.recurrent_layers:
         return "layers with experts or a recurrent state need other kernels and other messages"
     if not card.sm.tensor_cores or card.why_no_cuda:
-        return "ours was checked only on NVIDIA's cards with tensor cores"
+        return "our estimate was checked only on NVIDIA's cards with tensor cores"
     try:
         return collective_time(card, "all_reduce", gpus, 0).caveat
     except GpuMathError as unknown:
@@ -397,7 +425,7 @@ def splitting_matrices(
 
     Decode waits for the weights, so give each GPU a slice of every matrix, with whole heads in it.
     They all read at once. That is called tensor parallelism. Its price is two all-reduces in every
-    layer, one after attention and one after the MLP. Each is tiny, and nothing can hide it.
+    layer, one after attention and one after the rest. Each is tiny, and nothing can hide it.
     """
     heads, shared = model.heads, model.kv_heads
     if heads % gpus or (shared % gpus and gpus % shared):
@@ -425,7 +453,15 @@ def splitting_matrices(
 
 
 def your_split(card: Card, model: Model, gpus: int, bits: float | None) -> None:
-    say(f"Take {model.name} on {amount(gpus, 'GPUs', 7)}, with a context too short to count.")
+    width = amount(8 * model.bytes_stored(bits) / model.params, "bits", 3)
+    say(
+        f"Take {model.name} at {width} a weight, on {amount(gpus, 'GPUs', 7)}, with a context too "
+        "short to count."
+    )
+    if model.latent_size and gpus > 1:
+        say("Its cache cannot be split by heads, so every GPU keeps the whole latent.")
+    elif gpus > model.kv_heads > 0:
+        say(f"It has {model.kv_heads} KV heads, so {gpus // model.kv_heads} GPUs keep each one.")
     read, dram = amount(model.bytes_read(1, bits), "B"), amount(card.dram_gb_s, "GB/s")
     held, room = amount(model.bytes_stored(bits), "B") / gpus, amount(card.usable_bytes, "B")
     floor = read / gpus / dram
@@ -437,16 +473,27 @@ def your_split(card: Card, model: Model, gpus: int, bits: float | None) -> None:
     )
     if held > room:
         observe(
-            f"A slice does not fit in a card's {room}. Try more --gpus, or fewer --weight-bits."
+            f"{model.name} does not fit, as a card has {room}. Try more --gpus, or fewer "
+            "--weight-bits."
         )
     else:
         observe(
-            f"The slices fit, and leave {room - held} of each card for the KV cache and the rest."
+            f"{model.name} fits, and leaves {room - held} of a card for the KV cache and the rest."
         )
     if reason := why_no_estimate(card, model, gpus):
         return observe(f"We give only the floor here, because {reason}.")
-    say("For an estimate, read at the rate that a GEMM sustains, and launch four kernels a layer.")
     parts = split_step(card, model, gpus, bits)
+    if width < amount(16, "bits"):
+        show({"The all-reduces add": parts["All-reduces"]})
+        return observe(
+            "Narrow weights have to be unpacked, so we give no estimate of the whole. In lecture "
+            "3, 4-bit engines reached a third to a half of the floor's speed."
+        )
+    say("""
+        A well-tuned engine reads at the rate that a GEMM sustains, and launches four kernels a
+        layer. Each GPU reads a slice of the layers, and the whole of the last matrix, which picks
+        the next token.
+    """)
     step = sum(parts.values(), 0)
     show(parts | {"Estimate": step, "Speed": amount(1, "tokens") / step})
 
@@ -476,8 +523,9 @@ def the_pipeline(card: Card, model: Model, gpus: int, micro_batches: int = 32) -
     draw(Grid("pipeline", title, rows, [f"GPU {n}" for n in range(4)], headings={0: "time"}))
     idle = rows[0].count((".", Colour.OVERHEAD))
     say(
-        "The idle time is called the bubble. Count it in any row. The last GPU waits while the "
-        "first piece passes through all the others, so it is also (GPUs - 1) / pieces."
+        "The idle time is called the bubble. Going backward takes twice as long, so each capital "
+        "comes twice. The last GPU waits while the first piece passes through all the others, so "
+        "idle time over busy time is (GPUs - 1) / pieces."
     )
     show(
         {
@@ -500,28 +548,28 @@ def the_pipeline(card: Card, model: Model, gpus: int, micro_batches: int = 32) -
         ],
     )
     observe("One user's decode is a single piece. A pipeline lets it fit, and makes it no faster.")
-    observe("The bubble is arithmetic only, for equal stages, and was never checked against a run.")
+    observe("The bubble is arithmetic only, for equal loads, and was never checked against a run.")
 
 
 def your_pipeline(card: Card, model: Model, gpus: int, pieces: int) -> None:
     bubble = percent((amount(gpus) - 1) / pieces)
-    show({f"Yours, in {pieces:,} pieces": bubble})
     best = peak_of(card) / (1 + bubble)
+    say(f"Now take {amount(gpus, 'GPUs', 7)}, and {amount(pieces, 'pieces', 7)}.")
+    show({"Bubble": bubble, "Best speed of each": best})
     ask(
         f"A pipeline has {amount(gpus, 'GPUs', 7)} of {peak_of(card)}, and {pieces:,} "
         "micro-batches. What is the most that each can average?",
         best,
     )
-    if model.layers % gpus or model.recurrent_layers:
+    if model.layers % gpus:
         observe(
-            f"The layers of {model.name} may not make {gpus:,} equal stages, and then all wait for "
-            "the slowest."
+            f"The {model.layers} layers of {model.name} do not divide by {gpus:,}, so all wait for "
+            "the GPU that has most."
         )
+    elif model.recurrent_layers or model.limited_layers:
+        observe("This model's layers are not all alike, so give each GPU the same mix of them.")
     elif gpus > 1:
-        observe(
-            f"The bubble holds each of your GPUs to {best} at most. More --micro-batches would "
-            "shrink it."
-        )
+        observe("More --micro-batches shrink the bubble, but make each one's products smaller.")
 
 
 if __name__ == "__main__":

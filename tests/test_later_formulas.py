@@ -62,7 +62,7 @@ def test_the_ladder(demo):
     shown = demo(5, 6)
     floors = pytest.approx([466e-3, 28.2e-3, 22.9e-3, 10.4e-3, 7.05e-3], rel=5e-3)
     assert list(shown.bars.values()) == floors and [row[3] for row in shown.tables[-1]] == floors
-    assert "waits for L1" in shown.said and "At the top, arithmetic" in shown.said
+    assert "waits for L1" in shown.said and "On the last rung, arithmetic" in shown.said
 
 
 @each_card
@@ -101,9 +101,25 @@ def test_the_cache(demo):
 def test_the_scores(demo, key, p):
     shown, work, ends, scores = demo(6, 3, "--card", key), 2**40, 2**28, 2**32
     plain, fused = (ends + 4 * scores) / p.dram, work / p.peak
-    assert list(shown.steps.values()) == close([work, ends, scores, 17.448e9, plain, fused])
+    assert list(shown.steps.values()) == close(
+        [
+            work,
+            ends,
+            scores,
+            17.448e9,
+            (ends / 2 + scores) / p.dram,
+            2 * scores / p.dram,
+            plain,
+            fused,
+        ]
+    )
     rest = 2 * 8192 * (4 * 4096**2 + 3 * 4096 * 11008) / p.peak
     assert shown.rows[8192] == close([rest, plain, fused, 100 * (plain - fused) / (rest + plain)])
+
+
+def test_softmax_cannot_hide_behind_slow_products(demo):
+    steps = demo(6, 3, "--card", "gtx1650").steps
+    assert steps["Plain"] == close(2**40 / (896 * 2 * 1.665e9) + 2**33 / 128e9)
 
 
 def test_softmax_in_tiles(demo, lecture):
@@ -156,6 +172,11 @@ def test_what_training_keeps(demo):
     assert "fits at stage 1 without recomputing" in shown.said
 
 
+def test_only_attention_layers_keep_scores(demo):
+    steps = demo(7, 2, "--model", "qwen3.5-27b").steps
+    assert steps["Without"] - steps["With FlashAttention"] == close(5 * 24 * 4096**2 * 16)
+
+
 def test_the_ring(demo, lecture):
     steps, ring = demo(7, 3).steps, 1.75 * 2 * LLAMA / 300e9
     assert list(steps.values()) == close([2 * LLAMA / 300e9, ring, 22e-6 + ring / 0.6])
@@ -177,11 +198,13 @@ def test_a_split_decode(demo):
     assert list(shown.steps.values()) == close(
         [LLAMA / 2, LLAMA_READ / 2 / 2039e9, *parts, sum(parts), 1 / sum(parts)]
     )
-    assert "The slices fit" in shown.said
+    assert "Llama-2-7B fits" in shown.said
 
 
 def test_the_bubble(demo):
-    assert list(demo(7, 6, "--micro-batches", 14).steps.values()) == close([50, 50, 50])
+    assert list(demo(7, 6, "--micro-batches", 14).steps.values()) == close(
+        [50, 50, 50, 311.87e12 / 1.5]
+    )
 
 
 @each_card

@@ -104,6 +104,7 @@ def test_bridged_cards_do_not_beat_their_floor():
         ("rtx4090", "all_reduce", 3, None, 1 / 31.5, False),
         ("rtx2080ti", "all_reduce", 2, None, 1 / 50, True),
         ("a100-pcie", "all_reduce", 4, None, 1 / 63, False),
+        ("rtx3090", "all_reduce", 4, None, 1 / 63, False),
         ("mi300x", "all_reduce", 8, None, 1 / 448, False),
     ],
 )

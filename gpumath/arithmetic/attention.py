@@ -94,5 +94,10 @@ def estimate(card: Card, constants: Constants, *sizes: int) -> AttentionTime:
         copy_seconds=copy,
         launch_seconds=launch,
         seconds=overlapped + copy + launch,
-        caveat=gemm.caveat(card, "fp16"),
+        caveat=gemm.caveat(card, "fp16") or _too_old(card),
     )
+
+
+def _too_old(card: Card) -> str | None:
+    is_old = float(card.sm.compute_capability or 0) < 8
+    return "it was checked only on Ampere and later, and this card is older" if is_old else None

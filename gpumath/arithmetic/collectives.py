@@ -104,10 +104,15 @@ def _wiring(card: Card, gpus: int, network: float | None) -> tuple[list[Hop], st
         hops = [Hop(name, 1, card.link_gb_s * 1e9)]
         reach = card.link_gpus or (BRIDGED if "bridge" in name.casefold() else NODE)
         if card.why_no_cuda and "nvlink" not in name.casefold():
-            caveat = f"ours was checked only on NVLink, and {name} may be shared among peers"
+            caveat = (
+                f"our estimate was checked only on NVLink, and {name} may be shared among peers"
+            )
         if reach < min(gpus, NODE):
-            hops += [Hop("PCIe", reach, pcie, wires=reach)] if pcie else []
-            caveat = f"{name} joins only {reach} cards, and between groups the host sets the speed"
+            if pcie:  # a card can send through its slot and its bridge at once
+                hops = [Hop(name, 1, hops[0].bandwidth + pcie), Hop("PCIe", reach, pcie, reach)]
+            caveat = (
+                f"the {name} joins only {reach} cards, and between groups the host sets the speed"
+            )
     elif pcie:
         hops, reach = [Hop("PCIe", 1, pcie)], BRIDGED
         if gpus > reach:

@@ -165,6 +165,10 @@ class Model(Tabled):
         return self._attention.held * self._attention.is_latent
 
     @property
+    def attention_layers(self) -> int:
+        return sum(memory.heads > 0 for memory in self.memories)
+
+    @property
     def recurrent_layers(self) -> int:
         return sum(memory.state > 0 for memory in self.memories)
 

@@ -73,7 +73,7 @@ def _bare_size(typed: str) -> Model | None:
     if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([MBT])", typed.upper())):
         return None
     check_number("a model's size", params := round(float(size[1]) * SIZES[size[2]]), 1, 10**15)
-    note = "Only its size is known, so we take it to be dense, and can say nothing of its KV cache."
+    note = "We know only the model's size, so we take it to be dense, and leave out its KV cache."
     return Model(f"a {size[1]}{size[2]} model", (Weights("", params),), notes=(note,))
 
 

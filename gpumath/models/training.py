@@ -55,6 +55,7 @@ class TrainingMemory(Tabled):
     gradient_bytes: float
     optimiser_bytes: float
     activation_bytes: float
+    working_bytes: float  # the one layer that is being gathered or recomputed
 
     @property
     def state_bytes(self) -> float:
@@ -62,7 +63,7 @@ class TrainingMemory(Tabled):
 
     @property
     def bytes(self) -> float:
-        return self.state_bytes + self.activation_bytes
+        return self.state_bytes + self.activation_bytes + self.working_bytes
 
 
 def training_memory(
@@ -85,6 +86,9 @@ def training_memory(
         for shared_from, size in enumerate([OPTIMISER, GRADIENT, WEIGHT], 1)
     )
     per_width, per_score = KEPT[activations]
-    a_token = per_width * model.width + per_score * model.heads * int(context)
-    kept = int(batch) * int(context) * model.layers * a_token
-    return TrainingMemory(weights, gradients, optimiser, kept)
+    tokens, scores = int(batch) * int(context), model.attention_layers * model.heads * int(context)
+    kept = tokens * (per_width * model.width * model.layers + per_score * scores)
+    working = tokens * KEPT["fused"][0] * model.width if activations == "recomputed" else 0.0
+    if stage == 3 and gpus > 1 and model.layers:
+        working += (WEIGHT + GRADIENT) * model.params / model.layers
+    return TrainingMemory(weights, gradients, optimiser, kept, working)

@@ -65,7 +65,7 @@ def show_floors(profile: Profile, card: Card) -> None:
     work = [
         ", ".join(fmas) or "no FMAs",
         f"{amount(profile.dram_bytes, 'B')}, each sector once",
-        f"{round(profile.l1_cycles(card)):,} clocks, over {card.sms:,} SMs",
+        f"{round(profile.l1_cycles(card)):,} ticks, over {card.sms:,} SMs",
     ]
     highest = max(floors.values())
     rows: list[list[blocks.Cell]] = [[n, w, floors[n]] for n, w in zip(floors, work, strict=True)]
