@@ -37,10 +37,10 @@ def fenced(language):
 
 # The two set-up commands build environments; .ci/run runs the one that contains the other.
 COMMANDS = [
-    line.removeprefix("!")
-    for block in fenced("sh") + fenced("ipython")
+    line
+    for block in fenced("sh")
     for line in block.splitlines()
-    if re.match(r"python 0|!?gpumath\b", line)
+    if re.match(r"python 0|gpumath\b", line)
 ]
 
 
@@ -79,6 +79,15 @@ def test_the_readme_shows_todays_output():
     fresh = runpy.run_path(str(ROOT / "docs/regenerate.py"))["terminal_picture"]()
     assert words((ROOT / "docs/terminal.svg").read_text("utf-8")) == words(fresh)
     assert "311.9" in words(fresh)
+
+
+def test_the_readme_shows_todays_report(tmp_path):
+    kernel = "@cuda.jit\ndef transpose(a, t):\n    x, y = cuda.grid(2)\n    t[x, y] = a[y, x]\n"
+    launch = "a = np.ones((2048, 2048), 'f4')\ntranspose[(64, 64), (32, 32)](a, a.copy())\n"
+    script = tmp_path / "script.py"
+    script.write_text(f"import numpy as np\nfrom numba import cuda\n\n\n{kernel}{launch}")
+    shown = python("-m", "gpumath", "profile", script, "--card", "t4").stdout
+    assert "binds" in fenced("text")[0] and fenced("text")[0] in shown
 
 
 def test_the_lecture_in_the_guide_does_what_the_guide_says(tmp_path):
