@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -31,9 +32,14 @@ def run(arguments: list[str], on_terminal: bool) -> tuple[float, float]:
 
 
 def main() -> None:
+    # An install compiles its modules once. So does this, into a cache of its own.
+    cache = tempfile.TemporaryDirectory()
+    os.environ["PYTHONPYCACHEPREFIX"] = cache.name
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("| Lecture | Ratio, on a terminal | Ratio, into a pipe | Memory |\n|---|--:|--:|--:|")
     for lecture in sorted(ROOT.glob("0*.py")):
         imports = ["-c", RICH + (", numpy" if lecture.name >= "04" else "")]
+        run([lecture.name], True)
         _, memory = run([lecture.name], True)
         terminal, pipe = (
             statistics.median(

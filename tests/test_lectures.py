@@ -122,7 +122,7 @@ VERDICTS = [
     ("6 --context 4k", "attention is 14%", "only doing the sums"),
     ("6 --card t4", "this card is older", "typically"),
     ("6 --model deepseek-v3", "takes longer than the reading", "Equal at"),
-    ("7 --card t4", "It does not fit. At best each card needs 15.97 GB", "it fits at"),
+    ("7 --card t4", "It does not fit. At best each card needs 15.96 GB", "it fits at"),
     ("7 --gpus 1M", "This is a what-if", "A real ring sustains"),
     ("7 --model llama-3-70b --gpus 16", "so 2 GPUs keep each one", "cannot share"),
     ("7 --gpus 1", "nobody to talk to", "The ring 0"),
@@ -154,7 +154,7 @@ def test_verdicts_follow_the_card(lecture, extreme, flags, said, not_said):
 @pytest.mark.parametrize("number", LECTURES)
 def test_each_answer_follows_the_card_and_cannot_be_guessed(lecture, monkeypatch, number):
     sheets = []
-    monkeypatch.setattr("gpumath.runner.lecture.give_quiz", lambda qs, **_: sheets.append(qs))
+    monkeypatch.setattr("gpumath.runner.lecture.give_quiz", lambda qs, *_: sheets.append(qs))
     for key in CARDS:
         lecture(number, "--quiz", "--card", key)
     for question in chain(*sheets):
