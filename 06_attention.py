@@ -546,7 +546,7 @@ def newer_cards() -> None:
                 percent(measured),
             ]
         )
-    table(["Card", "Products", "Exponentials", "Of peak: estimate", "Measured"], rows)
+    table(["Card", "Ticks of FLOP", "Ticks of exp", "Of peak: estimate", "Measured"], rows)
     observe(
         "Tensor cores have doubled twice while exponentials stood still. So each newer card is "
         "faster at attention, and yet reaches less of its peak."

@@ -162,7 +162,9 @@ def test_a_plain_float_is_readable_and_a_rounded_one_is_whole(capsys):
     assert capsys.readouterr().out.split()[-4:] == ["135.9", "12,345.67", "1,234,568", "3.333e-10"]
 
 
-@pytest.mark.parametrize(("number", "pictures"), [(1, 4), (2, 5), (3, 7), (4, 5), (5, 6), (6, 5), (7, 5)])
+@pytest.mark.parametrize(
+    ("number", "pictures"), [(1, 4), (2, 5), (3, 7), (4, 5), (5, 6), (6, 5), (7, 5)]
+)
 def test_a_page_on_a_phone(lecture, tmp_path, number, pictures):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:

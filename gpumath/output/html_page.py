@@ -24,7 +24,13 @@ from gpumath.output.text.layout import least_width
 from gpumath.output.vector import pictures, svg
 
 CHARACTER_WIDTH, LINE_HEIGHT = 8.4, 17  # of the 14 px monospace that users' drawings use
-PHONE_CHARACTERS = 48  # a table that needs more is shown there as a card for each row
+PHONE_CHARACTERS = 46  # a table that needs more is shown there as a card for each row
+# Smaller type, and an end to Jupyter's own layout of lists of terms.
+IN_A_NOTEBOOK = """
+& { font-size: 15px } h1 { font-size: 1.3rem } main { padding-block: 0 }
+pre code { background: none }
+dl, dt, dd { float: none; width: auto } dl { margin-block: 1rem }
+"""
 
 
 def escape(cell: object) -> str:
@@ -110,7 +116,7 @@ def fragment(blocks: list[Block]) -> str:
     style = re.sub(r":root|\bbody\b", "&", _style())
     body = "\n".join(_render(block, index) for index, block in enumerate(blocks))
     return (
-        f"<style>div.gpumath {{{style} & {{font-size: 15px}} h1 {{font-size: 1.3rem}}}}</style>"
+        f"<style>div.gpumath {{{style}{IN_A_NOTEBOOK}}}</style>"
         f'<div class="gpumath tex2jax_ignore mathjax_ignore"><main>{body}</main></div>'
     )
 
