@@ -147,7 +147,7 @@ def does_it_fit(card: Card, model: Model, context: int, gpus: int) -> None:
     show({"On one GPU": state, "GPUs that it would fill": state / room})
     ask(
         f"Training takes 16 B for each of {model.params:,} parameters. How many cards' worth is "
-        f"that, at {room} each?",
+        f"that, at {room} each? Keep the fraction.",
         state / room,
     )
     stages, papers = ([training_memory(m, n, stage) for stage in range(4)]
@@ -376,8 +376,9 @@ def tokens_to_hide_it(card: Card, model: Model, gpus: int, network: float | None
     if training_memory(model, gpus, stage=2).bytes > card.usable_bytes:
         say("These cards cannot each keep the weights. Sharding those sends half as much again.")
     ask(
-        f"A GPU does {peak_of(card)}, and sends {link}. In a long ring, about how many tokens a "
-        "step does it need, so as not to be link-bound?",
+        f"A GPU does {peak_of(card)}, and sends {link}. It has to send 4 B for each weight, "
+        "during a backward pass of 4 FLOP for each weight and token. How many tokens does it take "
+        "to hide the sending?",
         amount(4, "B") / link / (amount(4, "FLOP/token") / peak_of(card)),
     )
     if time.caveat:

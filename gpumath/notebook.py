@@ -1,5 +1,6 @@
 """A lecture as a page that a notebook displays."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from gpumath.arithmetic.cards import Card
@@ -42,7 +43,10 @@ def lecture(name: int | str, /, **flags: Any) -> Shown:
     for key, value in flags.items():
         if key == "gemm" and isinstance(value, list | tuple):
             value = "x".join(map(str, value))
-        for each in value if isinstance(value, list | tuple | range) else [value]:
+        is_several = isinstance(value, Iterable) and not isinstance(value, str)
+        if is_several and key not in ("card", "demo"):
+            raise GpuMathError(f"{key} takes one value")
+        for each in value if is_several else [value]:
             if isinstance(each, Card):
                 call.cards[own_key := f"given {len(call.cards) + 1}"] = each
                 each = own_key

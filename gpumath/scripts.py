@@ -1,5 +1,6 @@
 """Finding a lecture by its number or name, and running it."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -16,7 +17,10 @@ def lectures() -> list[Path]:
     """This folder's lectures and the bundled ones. Of two with one number, the first runs."""
     # A folder of numbered scripts is a course only if it has a table, or they use console.
     has_table = Path(SPECS).is_file()
-    own = [p for p in Path.cwd().glob(LECTURES) if has_table or USES_CONSOLE.search(p.read_bytes())]
+    here = [
+        path for path in Path.cwd().glob(LECTURES) if os.access(path, os.R_OK) and path.is_file()
+    ]
+    own = [p for p in here if has_table or USES_CONSOLE.search(p.read_bytes())]
     bundled = list(course_folder().glob(LECTURES))
 
     def rank(path: Path) -> int:

@@ -89,10 +89,29 @@ def test_json_has_units_and_tolerances(sheet):
         "\r".join(f"  {answer}\t" for answer in RIGHT),
         *[
             "\n\n".join(label.format(n) + answer for n, answer in enumerate(RIGHT, 1))
-            for label in ("{}. ", "{}) ", "({}) ", "Q{}: ", "a{}. ", "Q{} ", "{}\uff0e ", "{}、")
+            for label in (
+                "{}. ",
+                "{}) ",
+                "{} - ",
+                "{} ",
+                "Q{} - ",
+                "Question {}: ",
+                "Q{}.\n",
+                "- {}. ",
+                "({}) ",
+                "Q{}: ",
+                "a{}. ",
+                "Q{} ",
+                "{}\uff0e ",
+                "{}、",
+            )
         ],
         "\n".join(f"{n}. {answer}" for n, answer in reversed([*enumerate(RIGHT, 1)])),
         "Ada Lovelace\n" + "\n".join(f"{n}. {answer}" for n, answer in enumerate(RIGHT, 1)),
+        "\n\n".join(RIGHT),
+        "\n".join(f"- {answer}" for answer in RIGHT),
+        "311.9e12/2039e9 = 153\ncompute\n9.75 TFLOP/s (L1 binds)\napprox. 1.65\n~133\nyes, it "
+        "is\n441",
         "153.\nCompute\n(19.5) / 2\n0.00165 s\n1/0.00753\nY\n441 µs",
     ],
 )
@@ -111,12 +130,34 @@ def test_answers_as_people_save_them(marked, text):
         ("1. 153\n1. 200\n3. 9.75", 1, "another line is numbered 1"),
         ("1. 153\n2. compute\n3.9.75", 2, "add a space"),
         ("\n".join([*RIGHT, "8"]), 7, "Line 8 is left out"),
+        ("\n".join(["Ada", *RIGHT]), 0, "If the answers have slipped"),
+        ("2. it isn't compute bound\n6. yes or no", 0, "Q6. Please answer yes or no"),
         ("[bold]x\x1b[31m", 0, "[bold]x"),
     ],
 )
 def test_what_scores_nothing(marked, text, score, words):
     shown = marked(text).text
     assert f"Score: {score} of 7" in shown and words in shown and "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("number", "line", "verdict"),
+    [
+        (2, "4. n/a", "unreadable"),
+        (2, "4. no idea", "unreadable"),
+        (1, "1. 2462 Gb/s", "unreadable"),
+        (1, "1. 2462 gb/s", "right"),
+        (4, "2. 153 billion", "right"),
+        (4, "4. 8 cycles", "right"),
+        (5, "3. 1851 threads", "right"),
+    ],
+)
+def test_answers_in_a_students_words(marked, number, line, verdict):
+    assert f"{line[3:]} {verdict}" in marked(line, number=number).text
+
+
+def test_a_report_keeps_the_seed_to_itself(marked):
+    assert "secret" not in marked("1", "--seed", "ada secret").text
 
 
 def test_marking_without_the_key(marked):

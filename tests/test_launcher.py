@@ -149,6 +149,7 @@ def test_the_current_folder_comes_first(tmp_path):
 
 
 def test_unrelated_numbered_scripts_are_never_run(tmp_path):
+    (tmp_path / "02_folder.py").mkdir()
     (tmp_path / "01_clean_data.py").write_text("from rich.console import Console\nprint('ran')")
     (tmp_path / "05_mine.py").write_text("from console import print_header\nprint_header('Mine')")
     assert "Lecture 1" in gpumath("1", "--list", cwd=tmp_path).stdout

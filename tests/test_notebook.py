@@ -66,6 +66,7 @@ def test_flags_as_keywords():
         (3, {"demo": 9}, "no demo 9"),
         (3, {"colour": 1}, "--colour"),
         (3, {"format": "json"}, "--format"),
+        (3, {"context": [1, 2]}, "one value"),
         (2, {"model": "gpt2"}, "no model"),
     ],
 )

@@ -18,6 +18,7 @@ from gpumath.errors import GpuMathError, command_line
 from gpumath.output import blocks
 from gpumath.output.page import PASSED_ON, Page, emit, writing
 from gpumath.places import course_folder, load_specs, specs_origin
+from gpumath.runner import marking
 from gpumath.runner.card_list import card_list
 from gpumath.runner.flags import chosen_demos, parse
 from gpumath.runner.inputs import Inputs, parameters_of
@@ -93,10 +94,7 @@ def run(
         _warn(specs, inputs.keys)
 
         page = Page(flags.format, flags.figures, inputs.file_prefix, inputs.users_names)
-        if flags.mark:
-            from gpumath.runner import marking
-
-            answers = marking.read_lines(flags.mark)
+        answers = marking.read_lines(flags.mark) if flags.mark else []
         with writing(page):
             _open(title, inputs)
             if flags.mark:
@@ -125,7 +123,7 @@ def _open(title: str, inputs: Inputs) -> None:
     say(f"Card: {card.name}, from {specs_origin()}." if not _calls else f"Card: {card.name}.")
     if "model" in inputs.given:
         say(" ".join(inputs.given["model"].notes))
-    if seed is not None:
+    if seed is not None and not inputs.flags.mark:  # whoever knows the seed can print the key
         emit(blocks.Paragraph(f"This is the sheet for: {seed}"))
         formats = [fmt for fmt in card.sm.tensor_fma if card.has_tensor(fmt)]
         say(
@@ -189,8 +187,8 @@ def _questions(
         raise GpuMathError("this lecture's questions do not belong to its demos; leave out --demo")
     if not (asked := inputs.call(quiz) if quiz else _asked_by(chosen, inputs)):
         raise GpuMathError(
-            "those demos have no question for this card"
-            if inputs.flags.demo
+            "there is no question for this card and these flags; run the lecture to see why"
+            if inputs.flags.demo or inputs.flags.typed
             else "this lecture has no quiz"
         )
     return asked

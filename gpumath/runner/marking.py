@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from gpumath.errors import GpuMathError
@@ -13,8 +14,11 @@ from gpumath.runner.vocabulary import say
 
 MOST_CHARACTERS, MOST_SHOWN = 20_000, 40
 LABEL = re.compile(
-    r"(?:[QA] ?(\d{1,3})\b[.):]?|\(?(\d{1,3})(?:[:、]|\)(?! *[-+*/x×^] )|\.(?!\d)))\s*(.*)", re.I
+    r"(?:(?:Q|A|Question|Answer) ?(\d{1,3})\b(?:[.):]| - )?"
+    r"|\(?(\d{1,3})(?:[:、]|\)(?! *[-+*/x×^] )|\.(?!\d)))\s*(.*)",
+    re.IGNORECASE,
 )
+LOOSE_LABEL = re.compile(r"(\d{1,2})\s+(?:- )?(.+)")  # a label only if the lines count up from 1
 
 
 def read_lines(path: Path) -> list[str]:
@@ -27,11 +31,28 @@ def read_lines(path: Path) -> list[str]:
         raise GpuMathError(f"{path} is not plain UTF-8 text; save it as that, one answer a line")
     if len(text) > MOST_CHARACTERS:
         raise GpuMathError(f"{path} has over {MOST_CHARACTERS:,} characters; is it the answers?")
-    return [tidy(line) for line in text.split("\n")]
+    return [re.sub(r"^[-*•]\s+", "", tidy(line)) for line in text.split("\n")]
+
+
+def _regular(lines: Sequence[str], count: int) -> list[str]:
+    """Other layouts that can mean only one thing, as one answer a line."""
+    written = [line for line in lines if line]
+    numbers = [int(found[1]) for line in written if (found := LOOSE_LABEL.fullmatch(line))]
+    if len(numbers) == len(written) > 1 and numbers == sorted({1, *numbers}):
+        return [LOOSE_LABEL.sub(r"\1. \2", line) for line in lines]
+    if len(written) == count and not any(map(LABEL.fullmatch, written[1:])):  # double spacing
+        return written
+    regular = list(lines)
+    for place, (line, below) in enumerate(pairwise(lines)):  # an answer under its "Q1."
+        label = LABEL.fullmatch(line)
+        if label and label[1] and not label[3] and not LABEL.fullmatch(below):
+            regular[place : place + 2] = f"{line} {below}", ""
+    return regular
 
 
 def answers_in(lines: Sequence[str], count: int) -> tuple[dict[int, str], list[str]]:
     """By question; and what is wrong with the other lines. A blank line skips a question."""
+    lines = _regular(lines, count)
     labels = [LABEL.fullmatch(line) for line in lines]
     if not any(label and (label[1] or label[3]) for label in labels):  # a lone "153." is an answer
         labels = [None] * len(lines)
@@ -42,7 +63,10 @@ def answers_in(lines: Sequence[str], count: int) -> tuple[dict[int, str], list[s
         if not typed:
             continue
         if not 1 <= number <= count:
-            faults.append(f"Line {place} is left out, as the questions run from 1 to {count}.")
+            cure = "" if label else " If the answers have slipped, start each with its number."
+            faults.append(
+                f"Line {place} is left out, as the questions run from 1 to {count}.{cure}"
+            )
         elif claimed.count(number) > bool(label):
             faults.append(f"Line {place} is left out, as another line is numbered {number}.")
         elif claimed and not label and re.match(rf"{number}\.\d", typed):

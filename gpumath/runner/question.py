@@ -18,7 +18,8 @@ _RESPELLINGS = [
     (r"\bper\b", "/"),
     (r"\s|\.$", ""),
     ("(?<=[js])/(token|flop|step)$", ""),
-    ("cycle", "clock"),
+    ("cycle|clock", "tick"),
+    ("/sm$", ""),
     ("^tf$", "tflops"),
     ("\N{GREEK SMALL LETTER MU}|micro", "u"),
     ("milli|mega", "m"),
@@ -37,6 +38,7 @@ _RESPELLINGS = [
     ("^(times|\N{MULTIPLICATION SIGN})$", "x"),
     ("^percent$", "%"),
 ]
+_UNSURE = re.compile(r"n/a|no (idea|clue)|\bor\b", re.IGNORECASE)
 _YES_NO = {"y": "yes", "true": "yes", "yeah": "yes", "n": "no", "false": "no", "nope": "no"}
 
 
@@ -109,13 +111,18 @@ class Question:
         named = named or [each for each in self.options if _words(each) == words]
         owners = [[each for each in self.options if word in _words(each)] for word in words]
         matches = set(named or [owner[0] for owner in owners if len(owner) == 1])
-        if len(matches) != 1 or ("not" in words and not named):
+        is_negated = {"not", "isn", "isnt"} & {*words} and not named
+        if len(matches) != 1 or is_negated or (_UNSURE.search(typed) and typed not in self.options):
             raise GpuMathError(f"Please answer {' or '.join(self.options)}.")
         return matches.pop()
 
     def _reading(self, typed: str, answer: Quantity) -> tuple[float, float]:
         """The number typed, and its unit's size. A bare number is in the unit asked for."""
-        text = re.sub(r"^(?i:about|[~=\u2248])\s*", "", tidy(typed))
+        text = re.sub(r"\s+\([A-Za-z][^()]*\)$", "", tidy(typed))  # a remark
+        text = re.split("[=\u2248]", text)[-1].strip()  # after any working
+        text = re.sub(r"^(?i:about|approx\w*\.?|~)\s*", "", text)
+        if re.search(r"\d\s*[MGT]b(it)?(/s|ps)$", text) and "B" in self.unit:
+            raise GpuMathError(f"A small b is bits. Please answer in {self.unit}.")
         if re.search(r"\d", as_asked := tidy(self.unit)):  # the 2 of mm^2 is no part of a sum
             text = text.removesuffix(as_asked).strip()
         found = re.fullmatch(r"(.*[\d)]\.?)\s*(\D*)", text)

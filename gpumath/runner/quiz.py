@@ -39,6 +39,11 @@ def give_quiz(questions: list[Question], on_terminal: bool, with_key: bool = Tru
     close_enough = f"Within {NAPKIN:.0%} is close enough, unless a question says exactly."
     if not (on_terminal and with_key and can_ask()):
         say(close_enough)
+        if not with_key:
+            say(
+                "To hand in, write a text file with one result a line, each after its number: 1. "
+                "42 ms"
+            )
         emit(Sheet([each.as_asked for each in questions], with_key), typeset=True)
         return
 

@@ -9,7 +9,7 @@ from gpumath.places import course_folder
 ENTRY = re.compile(r"^\| (.+?) \| .+? \| (.+?) \| (\d+) \|$", re.MULTILINE)
 
 
-def terms_in(blocks: Sequence[Block], lecture: int | None) -> list[Block]:
+def terms_in(blocks: Sequence[Block], lecture: int) -> list[Block]:
     """A later lecture's terms are left out: until then, "value" is only an ordinary word."""
     prose = [block.text for block in blocks if isinstance(block, Paragraph | Heading)]
     prose += [item for block in blocks if isinstance(block, Bullets) for item in block.items]
@@ -22,6 +22,6 @@ def terms_in(blocks: Sequence[Block], lecture: int | None) -> list[Block]:
     used = [
         [term, meaning]
         for term, meaning, first in ENTRY.findall(glossary)
-        if lecture and int(first) <= lecture and is_used(term)
+        if int(first) <= lecture and is_used(term)
     ]
     return [Heading("Terms used here"), Table(["Term", "Meaning"], used)] if used else []
