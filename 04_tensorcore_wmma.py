@@ -221,14 +221,14 @@ def scales_for_integers(card: Card) -> None:
         for name, n in [("MXFP4", 32), ("NVFP4", 16)]
     }
     memory = amount(card.dram_gib, "GiB")
-    weights = memory * amount(8, "bits/B") / bits["NVFP4"]
-    billions = float(weights) / 1e9
+    fitting = memory * amount(8, "bits/B") / bits["NVFP4"]
+    billions = float(fitting) / 1e9
     ask(
         f"NVFP4 stores each weight in 4 bits, with an 8-bit scale for every 16. How many "
         f"weights would fill this card's {memory}?",
         Quantity(billions, "billion", f"{amount(billions)} billion"),
         {4.5 / 4: "The scales take room too."},
-        why=f"Work it out as {weights.formula()}.",
+        why=f"Work it out as {fitting.formula()}.",
     )
     show({f"A weight in {name}": cost for name, cost in bits.items()})
     lost = [int((stored == 0).sum()) for stored in ways.values()]

@@ -371,8 +371,8 @@ def by_context(card: Card, model: Model, context: int) -> None:
     table(["Tokens", "Weights", "Plain attention", "No scores moved", "Of the layer, saved"], rows)
     if model.expert_layers:
         say("Even a short prompt waits to read nearly every expert, so the weights' floor is high.")
-    if (whole := model.attention_layers - model.limited_layers) < model.layers:
-        say(f"Only {whole} of its {model.layers} layers see every token, so the model saves less.")
+    if others := model.layers - model.attention_layers + model.limited_layers:
+        say(f"Of its {model.layers} layers, {others} need not see every token, and may save less.")
 
 
 def tiled(query: Array, k: Array, v: Array, tile: int) -> Trace:

@@ -8,8 +8,10 @@ from collections import Counter
 from itertools import chain
 
 import pytest
-from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python, write_specs
+from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python, shared, write_specs
 from rich.cells import cell_len
+
+from gpumath import GpuMathError, read_model
 
 
 def assert_clean(output):
@@ -42,6 +44,21 @@ def test_every_lecture_on_every_card(lecture, extreme, number, key):
 def test_every_format_that_a_card_has(lecture, number, key):
     for fmt in CARDS[key].formats:
         assert_clean(lecture(number, "--card", key, "--dtype", fmt))
+
+
+@pytest.mark.parametrize("number", [6, 7])
+def test_every_real_model(lecture, number):
+    configs = [path for path in shared("model-configs").rglob("*.json") if can_be_read(path)]
+    assert len(configs) > 40
+    for path in configs:
+        assert_clean(lecture(number, "--model", path))
+
+
+def can_be_read(path):
+    try:
+        return bool(read_model(path))
+    except GpuMathError:
+        return False
 
 
 # The flags, what they must say, and what they must not say.
