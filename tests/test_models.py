@@ -172,7 +172,9 @@ def test_built_in_models_match_the_real_files():
         "Qwen3-32B": "newer/quantised/qwen3-32b-fp8",
         "Qwen3.5-27B": "newer/configs/qwen3.5-27b",
     }
-    for name in BUILT_IN.keys() - {"Llama-3-70B", "Llama-3.3-70B", "Mistral-7B-v0.3"}:
+    published = {"Llama-2-13B": 13_015_864_320, "Llama-2-70B": 68_976_648_192}  # with no file
+    assert {name: read_model(name).params for name in published} == published
+    for name in BUILT_IN.keys() - {"Llama-3-70B", "Llama-3.3-70B", "Mistral-7B-v0.3", *published}:
         ours = read_model(name)
         real = read_model(shared(f"model-configs/{files.get(name, name.lower())}.json"))
         assert (ours.params, ours.params_read(1), ours.memories) == (
