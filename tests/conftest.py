@@ -27,6 +27,8 @@ mi300x p100 a100-sxm-40gb h800 h20 gtx1080ti gtx1650 rtx2080ti rtx3060 rtx4060-l
 rtx-pro-6000 rx7900xtx mi355x m4-max"""
 CARDS = {key: card for key, card in load_specs().CARDS.items() if key in SHIPPED.split()}
 TABLE = (ROOT / "hw_specs.py").read_text("utf-8-sig")
+for own in load_specs().CARDS.keys() - CARDS.keys():  # or a test's "mine" would be a second one
+    TABLE = re.sub(rf"""CARDS\[["']{re.escape(own)}(?=["'])""", r"\g<0> (theirs)", TABLE)
 TABLE += f"\nCARDS = {{key: CARDS[key] for key in {list(CARDS)}}}\n"
 MINE = """
 CARDS["mine"] = Card(name="My card", sm=CARDS["a10"].sm, sms=64, clock_mhz=1700,
