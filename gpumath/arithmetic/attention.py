@@ -1,7 +1,6 @@
 """How long one layer of causal attention takes in 16 bits, fused as FlashAttention fuses it."""
 
 from dataclasses import dataclass
-from math import inf
 from typing import NamedTuple
 
 from gpumath.arithmetic import gemm
@@ -71,16 +70,14 @@ def estimate(card: Card, constants: Constants, *sizes: int) -> AttentionTime:
 
     usual, clock, duty = gemm.FITTED, card.peak_clock("fp16"), gemm.tensor_duty(card, "fp16")
     pairs = batch * heads * queries * min(keys, seen + constants.tile / 2)
-    math_share = usual.math_share if duty == 1 else gemm.CUT_MATH_SHARE
-    products = flops_per_pair * pairs / (math_share * kernel.peak)
+    products = flops_per_pair * pairs / (usual.sustained_share(duty) * kernel.peak)
     per_clock = card.sm.exponentials_per_clock or USUAL_EXPONENTIALS
     exponentials = pairs / (per_clock * card.sms * clock)
-    watts = card.sms * clock / 1e9 * usual.watts_per_sm_ghz * duty
-    power_share = min(1.0, (card.watts or inf) / watts) ** (1 / gemm.POWER_LAW)
+    power_share = gemm.affordable_clock(card, card.sms * usual.sm_watts(clock, duty))
 
     bandwidth = usual.dram_share * card.dram_bandwidth
     chip, dram = (products + exponentials) / power_share, traffic / bandwidth
-    overlapped = (chip**usual.overlap + dram**usual.overlap) ** (1 / usual.overlap)
+    overlapped = usual.overlapped(chip, dram)
     copy = 2 * BYTES * batch * queries * 2 * kv_heads * head_dim / bandwidth  # read, and written
     launch = constants.launches * usual.launch_clocks / clock
     return AttentionTime(

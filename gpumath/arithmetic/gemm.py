@@ -22,6 +22,15 @@ class Constants(NamedTuple):
     feed_bytes_per_clock: float = 64  # what one SM can pull from L2
     overlap: float = 3  # the norm that blends chip time with DRAM time; infinity would be max()
 
+    def sustained_share(self, duty: float) -> float:
+        return self.math_share if duty == 1 else CUT_MATH_SHARE
+
+    def sm_watts(self, clock: float, duty: float) -> float:
+        return clock / 1e9 * self.watts_per_sm_ghz * duty
+
+    def overlapped(self, chip: float, dram: float) -> float:
+        return float((chip**self.overlap + dram**self.overlap) ** (1 / self.overlap))
+
 
 FITTED = Constants()
 POWER_LAW = 3  # power grows as V^2 f, and V with f
@@ -87,21 +96,21 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
     element_bytes, clock = format_named(dtype).bytes, card.peak_clock(dtype)
 
     duty = tensor_duty(card, dtype)
-    math_share = constants.math_share if duty == 1 else CUT_MATH_SHARE
+    math_share = constants.sustained_share(duty)
     math, dram = kernel.compute_seconds / math_share, kernel.memory_seconds / constants.dram_share
-    sm_watts = clock / 1e9 * constants.watts_per_sm_ghz * duty
+    sm_watts = constants.sm_watts(clock, duty)
     sm_feed = constants.feed_bytes_per_clock * clock
 
     def plan(tile: Tile, splits: int) -> tuple[float, float, float, int]:
         (rows, columns), depth, jobs = tile, ceil_div(k, splits), tile_count(m, n, tile) * splits
         waves = wave_count(jobs, card.sms)
         busy = ceil_div(jobs, waves)  # an idle SM wants no watts
-        power_share = min(1.0, (card.watts or inf) / (busy * sm_watts)) ** (1 / POWER_LAW)
+        power_share = affordable_clock(card, busy * sm_watts)
         sm_rate = kernel.peak / card.sms * math_share * power_share
         stored = rows * columns * (PARTIAL_SUM_BYTES if splits > 1 else element_bytes)
         fetched = (rows + columns) * depth * element_bytes
         chip = waves * max(2 * rows * columns * depth / sm_rate, (fetched + stored) / sm_feed)
-        tiled = (chip**constants.overlap + dram**constants.overlap) ** (1 / constants.overlap)
+        tiled = constants.overlapped(chip, dram)
         launch = (constants.launch_clocks + (constants.split_clocks if splits > 1 else 0)) / clock
         return tiled + launch, tiled, power_share, busy
 
@@ -121,6 +130,11 @@ def estimate(card: Card, shape: Shape, dtype: str, constants: Constants) -> Gemm
         typical_error=_typical_error(card),
         caveat=caveat(card, dtype),
     )
+
+
+def affordable_clock(card: Card, watts_wanted: float) -> float:
+    """As a share of the full clock, at which the SMs would want these watts."""
+    return float(min(1.0, (card.watts or inf) / watts_wanted) ** (1 / POWER_LAW))
 
 
 def tensor_duty(card: Card, dtype: str) -> float:
