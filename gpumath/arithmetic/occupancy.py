@@ -1,10 +1,10 @@
 """How many blocks fit on one SM: the least of four limits."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpumath.arithmetic.cards import KIB, Card, check_card
+from gpumath.arithmetic.tiling import ceil_div
 from gpumath.checks import check_count
 from gpumath.errors import GpuMathError
 from gpumath.tabled import Tabled
@@ -70,7 +70,7 @@ def occupancy(card: Card, threads: int, registers: int, shared_bytes: int = 0) -
     if sm.registers_kib is None:
         raise GpuMathError(f"occupancy needs registers_kib, which the {card.name}'s sm lacks")
 
-    warps = math.ceil(threads / sm.warp)
+    warps = ceil_div(int(threads), sm.warp)
     each = _round_up(registers, REGISTER_UNIT)
     shared = _round_up(shared_bytes + most.reserved_shared_bytes, most.shared_unit_bytes)
     limits = {"warps": most.max_warps // warps if threads <= MOST_THREADS else 0}
@@ -84,7 +84,7 @@ def occupancy(card: Card, threads: int, registers: int, shared_bytes: int = 0) -
 
 
 def _round_up(size: int, unit: int) -> int:
-    return math.ceil(size / unit) * unit
+    return ceil_div(int(size), unit) * unit
 
 
 def limits_of(card: Card) -> Limits:

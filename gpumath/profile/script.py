@@ -16,6 +16,7 @@ from gpumath.reports.report import show_report, title
 from gpumath.runner.flags import Parser, page_format
 from gpumath.runner.inputs import STUDIED, card_named
 from gpumath.runner.vocabulary import say
+from gpumath.simulator.counts import check_runs_cuda
 
 LEGEND = (
     "Busy is the share of a warp's 32 lanes that run a line. A request is one warp's load or "
@@ -36,8 +37,7 @@ def profile(arguments: list[str]) -> None:
         card_named(flags.card),
         flags.script.expanduser(),
     )
-    if card.why_no_cuda:
-        raise GpuMathError(f"floors are for a card that runs CUDA, and {card.why_no_cuda}")
+    check_runs_cuda(card)
     if not script.is_file() or script.suffix == ".ipynb":
         raise GpuMathError(f"there is no Python script at {script}")
 

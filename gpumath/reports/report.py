@@ -9,12 +9,11 @@ from gpumath.arithmetic.gemm import gemm_time
 from gpumath.output import blocks
 from gpumath.output.page import current_format, emit
 from gpumath.output.quantity import amount, percent
+from gpumath.output.text.terminal import WIDTH
 from gpumath.output.words import by
 from gpumath.reports.advice import advice, fp64
 from gpumath.runner.vocabulary import code, say, table
 from gpumath.simulator.counts import Counts, Profile
-
-WIDTH = 80
 
 
 def show_source(profile: Profile) -> None:

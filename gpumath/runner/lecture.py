@@ -18,7 +18,6 @@ from gpumath.errors import GpuMathError, command_line
 from gpumath.output import blocks
 from gpumath.output.page import PASSED_ON, Page, emit, writing
 from gpumath.places import course_folder, load_specs, specs_origin
-from gpumath.runner import marking
 from gpumath.runner.card_list import card_list
 from gpumath.runner.flags import chosen_demos, parse
 from gpumath.runner.inputs import Inputs, parameters_of
@@ -94,12 +93,10 @@ def run(
         _warn(specs, inputs.keys)
 
         page = Page(flags.format, flags.figures, inputs.file_prefix, inputs.users_names)
-        answers = marking.read_lines(flags.mark) if flags.mark else []
+        if flags.mark:
+            return _mark(title, page, chosen, questions, inputs)
         with writing(page):
             _open(title, inputs)
-            if flags.mark:
-                titles = {number: _described(demo)[0] for number, demo in chosen.items()}
-                return marking.mark(questions, answers, titles, not flags.no_key)
             if questions:
                 return give_quiz(questions, flags.format == "terminal", not flags.no_key)
             if not flags.demo:
@@ -115,6 +112,18 @@ def run(
                 emit(blocks.Heading("What to remember"))
                 emit(blocks.Bullets("", list(remember)), typeset=True)
             _close(title, page, flags, has_quiz=bool(questions or quiz or flags.step))
+
+
+def _mark(
+    title: str, page: Page, chosen: dict[int, Demo], questions: list[Question], inputs: Inputs
+) -> None:
+    from gpumath.runner import marking
+
+    answers = marking.read_lines(inputs.flags.mark)  # first, so that a bad file prints nothing
+    titles = {number: _described(demo)[0] for number, demo in chosen.items()}
+    with writing(page):
+        _open(title, inputs)
+        marking.mark(questions, answers, titles, not inputs.flags.no_key)
 
 
 def _open(title: str, inputs: Inputs) -> None:

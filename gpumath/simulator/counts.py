@@ -69,6 +69,12 @@ class Counts:
         )
 
 
+def check_runs_cuda(card: Card) -> None:
+    check_card(card)
+    if card.why_no_cuda:
+        raise GpuMathError(f"floors are for a card that runs CUDA, and {card.why_no_cuda}")
+
+
 def total(parts: Iterable[Counts]) -> Counts:
     whole = Counts()
     for part in parts:
@@ -104,9 +110,7 @@ class Profile(Counts):
 
     def floors(self, card: Card) -> dict[str, float]:
         """The seconds that each resource needs at least, with all the card's SMs sharing it."""
-        check_card(card)
-        if card.why_no_cuda:
-            raise GpuMathError(f"floors are for a card that runs CUDA, and {card.why_no_cuda}")
+        check_runs_cuda(card)
         formats = [fmt for fmt in ("fp32", "fp64") if self.fmas(fmt)]
         for fmt in formats:
             card.require(fmt)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpumath.arithmetic.cards import KIB
 from gpumath.errors import GpuMathError
 from gpumath.simulator.atomics import ATOMICS
 from gpumath.simulator.lanes import WARP
@@ -18,7 +19,6 @@ from gpumath.simulator.run import Run
 from gpumath.simulator.together import TOGETHER
 from gpumath.simulator.views import View, constant
 
-KIB = 2**10
 MOST_STATIC, MOST_SHARED = 48 * KIB, 227 * KIB  # for a block, on any GPU so far
 MOST_LOCAL = 16 * KIB  # the simulator's own limit
 
