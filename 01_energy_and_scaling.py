@@ -372,6 +372,8 @@ def a_language_model(card: Card, model: Model, weight_bits: float | None) -> Non
         learned. Several users can share that reading, as a batch. Lecture 3 derives the time of a
         step.
     """)
+    if model.expert_layers:
+        say("Each token uses only some of this model's weights, so a larger batch reads more.")
     watts, takes = budget(card), {n: amount(steps[n].floor_seconds, "s") for n in steps}
     costs = {batch: watts * time / amount(batch, "tokens") for batch, time in takes.items()}
     ask(

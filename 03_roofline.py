@@ -337,7 +337,10 @@ def three_slopes(card: Card, dtype: str) -> None:
             f"{naive[0]} limit. With the same DRAM traffic, the tiled one can go {gain} as fast."
         )
     else:
-        observe(f"Tiling gains nothing here: the naive kernel already meets the {naive[0]} limit.")
+        observe(
+            "Tiling gains nothing here, going by these limits: the naive kernel already meets the "
+            f"{naive[0]} limit."
+        )
     if tiled[0] == "DRAM":
         observe("DRAM binds, although each matrix leaves it only once. No tile can help with that.")
     elif tiled[0] in slopes:

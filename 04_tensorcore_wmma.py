@@ -67,8 +67,8 @@ def formats(card: Card, cards: list[Card], value: float) -> None:
     )
     limits_of_formats(own)
     say(
-        "Any card can store any format. This table says which ones a card can multiply matrices "
-        "in. It leaves out the lanes' own instructions for packed numbers."
+        "Any card can store any format. This table says which ones have a peak in lecture 2, on "
+        "the tensor cores or on the plain lanes."
     )
     table(
         ["Format", "Used for", *[each.name for each in cards]],

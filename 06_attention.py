@@ -304,7 +304,9 @@ def the_scores(card: Card, model: Model, context: int = CONTEXT) -> None:
         f"numbers for its queries and output, and {model.kv_heads} for its keys and values."
     )
     if differs := how_it_differs(model):
-        say(f"{differs} We take a layer that sees every token, with its keys and values in full.")
+        say(
+            f"{differs} We suppose a layer that sees every token, with its keys and values in full."
+        )
     if model.latent_size:
         say("Its keys and values differ in length, so we count the mean of the two.")
     (peak, dram), (work, ends, scores) = rates(card), one_layer(model, context)
@@ -372,7 +374,10 @@ def by_context(card: Card, model: Model, context: int) -> None:
     if model.expert_layers:
         say("Even a short prompt waits to read nearly every expert, so the weights' floor is high.")
     if others := model.layers - model.attention_layers + model.limited_layers:
-        say(f"Of its {model.layers} layers, {others} need not see every token, and may save less.")
+        say(
+            f"In {others} of its {model.layers} layers, which are unlike ours, the saving may be "
+            "less."
+        )
 
 
 def tiled(query: Array, k: Array, v: Array, tile: int) -> Trace:
@@ -485,6 +490,8 @@ def estimate(card: Card, model: Model, context: int) -> None:
     (peak, dram), work = rates(card), amount(time.flops, "FLOP")
     floor = larger(amount(time.bytes, "B") / dram, work / peak)
     say(f"Here is demo 3's layer, on {context:,} tokens.")
+    if model.limited_layers or model.recurrent_layers:
+        say(f"It sees every token, which some or all of the layers of {model.name} do not.")
     if model.latent_size:
         say("We fill its cache with whole keys and values, though it really keeps far less.")
     show(Floor=floor)

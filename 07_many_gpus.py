@@ -281,8 +281,9 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
     link = amount(time.bandwidth, "B/s")
     say(
         f"Now add up the model's gradients, {size}, on {gpus:,} GPUs over {time.via}. That takes "
-        f"{time.steps:,} steps. In a long ring, a switch that adds can do better. But each GPU "
-        "must still send its array once, and that is the floor."
+        f"{time.steps:,} steps. Some machines join their GPUs through a switch that does the "
+        "adding, and needs no ring. Even then each GPU must send its array once, and that is the "
+        "floor."
     )
     if time.exit_bandwidth > time.bandwidth:
         say("So must each group that a bridge joins, and it can use all its cards' slots at once.")

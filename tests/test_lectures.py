@@ -137,6 +137,8 @@ VERDICTS = [
     ("6 --model qwen3.5-27b", "48 of 64 layers keep a state", "Equal at"),
     ("6 --model deepseek-v3", "no room for any cache", "Equal at"),
     ("6 --context 4k", "attention is 14%", "only doing the sums"),
+    ("6 --demo 5 --model mistral-7b", "the layers of Mistral-7B do not", "We fill its cache"),
+    ("1 --demo 6 --model mixtral-8x7b", "a larger batch reads more", "has no figure"),
     ("6 --card t4", "this card is older", "typically"),
     ("6 --model deepseek-v3", "takes longer than the reading", "Equal at"),
     ("7 --card t4", "It does not fit. At best each card needs 15.96 GB", "it fits at"),
