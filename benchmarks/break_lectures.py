@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 ONE, TWO, THREE, FOUR, FIVE, SIX, SEVEN = (path.name for path in sorted(ROOT.glob("0[1-7]_*.py")))
-DECODE, DATASHEET = "gpumath/models/decode.py", "gpumath/arithmetic/datasheet.py"
+DECODE, DATASHEET = "gpumath/models/inference.py", "gpumath/arithmetic/datasheet.py"
 TESTS = ["tests/test_formulas.py", "tests/test_syllabus.py", "tests/test_later_formulas.py"]
 
 # What goes wrong, where, the text that is there, and what takes its place.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gpumath import Card, load_specs
 from gpumath.arithmetic.gemm import FITTED, Constants, estimate
-from gpumath.arithmetic.tiling import Shape
+from gpumath.arithmetic.tiles import Shape
 
 TIMINGS = Path(__file__).resolve().parents[2] / "shared" / "timings" / "gemm.csv"
 GEFORCE = TIMINGS.parents[1] / "scaling" / "gemm_geforce.csv"  # scored, and never fitted

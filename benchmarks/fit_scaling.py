@@ -13,7 +13,7 @@ from fit_gemm import KEYS, Floats, score
 
 from gpumath import load_specs, read_model
 from gpumath.arithmetic import attention, collectives
-from gpumath.arithmetic.cards import MIB
+from gpumath.arithmetic.card import MIB
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLE = load_specs().CARDS

@@ -1,7 +1,8 @@
 """The arithmetic behind the lectures on GPUs. docs/reference.md lists what is public."""
 
+from gpumath._release_1 import answer_to_old_names
 from gpumath.arithmetic.attention import attention_time
-from gpumath.arithmetic.cards import SM, Adder, Card
+from gpumath.arithmetic.card import SM, Adder, Card
 from gpumath.arithmetic.collectives import collective_time
 from gpumath.arithmetic.datasheet import check_datasheet
 from gpumath.arithmetic.formats import FORMATS
@@ -9,13 +10,14 @@ from gpumath.arithmetic.gemm import gemm_time
 from gpumath.arithmetic.occupancy import occupancy
 from gpumath.arithmetic.roofline import roofline
 from gpumath.arithmetic.rounding import round_to
-from gpumath.errors import GpuMathError
-from gpumath.models.decode import DecodeStep, decode_step, prefill
+from gpumath.basics.errors import GpuMathError
+from gpumath.models.inference import DecodeStep, decode_step, prefill
 from gpumath.models.model import Model
+from gpumath.models.serving import Serving
 from gpumath.models.sources import read_model
 from gpumath.models.training import training_memory, training_time
-from gpumath.notebook import lecture
-from gpumath.places import load_specs
+from gpumath.runner.notebook import lecture
+from gpumath.specs.places import load_specs
 from gpumath.tensorcore.lanes import lane_maps
 from gpumath.tensorcore.matmul import tensor_matmul, trace_dot
 
@@ -27,6 +29,7 @@ __all__ = [
     "DecodeStep",
     "GpuMathError",
     "Model",
+    "Serving",
     "attention_time",
     "check_datasheet",
     "collective_time",
@@ -45,3 +48,5 @@ __all__ = [
     "training_memory",
     "training_time",
 ]
+
+answer_to_old_names()

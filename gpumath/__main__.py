@@ -1,3 +1,3 @@
-from gpumath.launcher import main
+from gpumath.commands.main import main
 
 main()

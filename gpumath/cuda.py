@@ -11,8 +11,8 @@ from typing import Any, overload
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
-from gpumath.reports.launching import Kernel, Report, launch
+from gpumath.basics.errors import GpuMathError
+from gpumath.kernels.launching import Kernel, Report, launch
 from gpumath.simulator.intrinsics import CUDA_NAMES
 from gpumath.simulator.outside import MOST_ELEMENTS, Intrinsic
 

@@ -6,7 +6,7 @@ those are kept here, where no edit of hw_specs.py can reach them.
 
 from dataclasses import replace
 
-from gpumath.arithmetic.cards import SM, Card
+from gpumath.arithmetic.card import SM, Card
 
 # Only what a floor or an estimate depends on.
 # fmt: off

@@ -14,11 +14,11 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 
 from gpumath.arithmetic.array_rounding import Floats, as_numbers, nearest
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.formats import format_named
-from gpumath.arithmetic.tiling import STRIDE_BYTES
-from gpumath.checks import check_count
-from gpumath.errors import GpuMathError
+from gpumath.arithmetic.tiles import STRIDE_BYTES
+from gpumath.basics.checks import check_count
+from gpumath.basics.errors import GpuMathError
 from gpumath.tensorcore.arrays import MOST_ELEMENTS, TF32_MASK, whole_numbers
 from gpumath.tensorcore.matmul import tensor_matmul
 from gpumath.tensorcore.unit import accumulators, check_emulated
@@ -46,7 +46,7 @@ matrix_a, matrix_b, accumulator = "matrix_a", "matrix_b", "accumulator"
 row_major = mem_row_major = "row_major"
 col_major = mem_col_major = "col_major"
 
-KERNEL = files("gpumath").joinpath("wmma_gemm.cu").read_text(encoding="utf-8")
+KERNEL = files("gpumath.tensorcore").joinpath("wmma_gemm.cu").read_text(encoding="utf-8")
 POINTER_BYTES = 32
 _USUAL = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
 INPUT_SHAPES = {"fp16": _USUAL, "bf16": _USUAL, "int8": _USUAL, "tf32": [(16, 16, 8)]}

@@ -20,8 +20,8 @@ from gpumath import (
     tensor_matmul,
 )
 from gpumath.arithmetic import datasheet
-from gpumath.specs import read_specs
-from gpumath.table.doubts import doubts
+from gpumath.specs.doubts import doubts
+from gpumath.specs.reading import read_specs
 
 KNOWN_RESIDUALS = {("l40s", "fp16_acc16"), ("l40s", "fp16_acc32"), ("l40s", "bf16")}
 KNOWN_RESIDUALS |= {("l40s", "int4"), ("b200", "tf32")}

@@ -18,7 +18,7 @@ import gpumath
 from gpumath import cuda, lab, measure, published, wmma
 from gpumath.models.builtin import BUILT_IN
 from gpumath.models.families import FAMILIES, NESTED
-from gpumath.table.designs import DESIGNS
+from gpumath.specs.designs import DESIGNS
 
 MODULES = ["cuda", "lab", "measure", "published", "wmma"]
 PAGES = {

@@ -13,7 +13,7 @@ from gpumath import tensor_matmul
 from gpumath.arithmetic.formats import FORMATS
 from gpumath.measure import identify, sweeps
 from gpumath.measure.device import find_device
-from gpumath.measure.kernel import run_kernel
+from gpumath.measure.wmma_kernel import run_kernel
 from gpumath.tensorcore import lanes
 
 DEVICE = find_device()

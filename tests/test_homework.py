@@ -11,7 +11,7 @@ from itertools import combinations
 import pytest
 from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python
 
-from gpumath.runner.personal import Seed
+from gpumath.grading.personal import Seed
 
 RIGHT = ["153", "compute-bound", "9.75", "1.65 ms", "133", "yes", "441"]  # lecture 3, on the A100
 

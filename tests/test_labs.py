@@ -5,7 +5,7 @@ import runpy
 import pytest
 from conftest import ROOT, python
 
-from gpumath.labs import solved
+from gpumath.commands.lab import solved
 
 LABS = {int(path.name[3]): path for path in sorted(ROOT.glob("labs/lab*.py"))}
 UNTOUCHED = ["No element has", "never written, starting with [256]", "sectors a request", "in shared memory",

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from conftest import LECTURES, MINE, ROOT, python, write_specs
 
-from gpumath import copies
+from gpumath.commands import init
 
 
 def gpumath(*arguments, cwd):
@@ -96,10 +96,10 @@ def test_update_never_parts_a_lecture_from_its_console(release_1):
 
 
 def test_a_later_release_will_know_todays_copies():
-    known = copies.FINGERPRINTS.read_text().splitlines()
-    for path in copies.scripts():
+    known = init.FINGERPRINTS.read_text().splitlines()
+    for path in init.scripts():
         if path.name != "hw_specs.py" or os.environ.get("CI"):  # elsewhere, a user may edit it
-            assert copies.fingerprint(path.name, path.read_bytes()) in known, "run transcripts.py"
+            assert init.fingerprint(path.name, path.read_bytes()) in known, "run transcripts.py"
 
 
 def test_the_version(tmp_path):

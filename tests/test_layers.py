@@ -3,24 +3,23 @@
 import ast
 import re
 from graphlib import TopologicalSorter
+from itertools import permutations
 
 from conftest import ROOT
 
 # A part may import from the lines above its own, and from no other part of its own line.
 LAYERS = [
-    "stream tabled version",
-    "errors",
-    "checks names",
+    "basics",
     "arithmetic output",
-    "models tensorcore simulator published specs",
-    "wmma places",
-    "table",
-    "runner copies labs scripts",
-    "measure notebook reports",
-    "cuda lab",
-    "profile",
-    "launcher teaching __init__",
-    "__main__",
+    "models tensorcore published specs",
+    "simulator wmma",
+    "kernels",
+    "grading cuda",
+    "runner lab",
+    "measure teaching",
+    "commands",
+    "_release_1 __main__",
+    "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}
 MODULES = {
@@ -62,5 +61,26 @@ def test_computing_and_drawing_know_nothing_of_each_other():
     for module, used in GRAPH.items():
         parts = {each.split(".")[1] for each in used}
         if module.split(".")[1] in computing:
-            assert not parts & {"output", "stream"}, module
+            assert "output" not in parts and "gpumath.basics.stream" not in used, module
             assert not re.search(r"\bprint\(", MODULES[module].read_text("utf-8")), module
+
+
+def test_grading_returns_results_and_prints_nothing():
+    for module, used in GRAPH.items():
+        if module.startswith("gpumath.grading."):
+            assert not used & {"gpumath.output.page", "gpumath.output.saying"}, module
+
+
+def test_only_public_modules_stand_loose():
+    loose = {path.stem for path in (ROOT / "gpumath").glob("*.py")}
+    assert loose == {"__init__", "__main__", "cuda", "lab", "published", "teaching", "wmma"}
+
+
+def test_no_two_names_differ_by_a_letter():
+    def one_letter_less(name):
+        return {(i, name[:i] + name[i + 1 :]) for i in range(len(name))}
+
+    names = {module.rpartition(".")[2] for module in MODULES if "_release_1" not in module}
+    for a, b in permutations(names, 2):
+        assert not one_letter_less(a) & one_letter_less(b), (a, b)
+        assert b not in {short for _, short in one_letter_less(a)}, (a, b)

@@ -11,10 +11,10 @@ import pytest
 from conftest import CARDS, LECTURES, python, write_specs
 
 from gpumath import GpuMathError, tensor_matmul
-from gpumath.measure import device, identify, kernel, sweeps, timing
+from gpumath.measure import device, identify, sweeps, timing, wmma_kernel
 from gpumath.measure.device import Device, GpuParts
-from gpumath.specs import read_specs
-from gpumath.table.doubts import doubts
+from gpumath.specs.doubts import doubts
+from gpumath.specs.reading import read_specs
 
 # The first is as the device reported itself; the others follow from their datasheets.
 H100 = GpuParts("NVIDIA H100 80GB HBM3", "9.0", 132, 1980, 50, 81079, 3352.3, 700)
@@ -121,7 +121,7 @@ def test_shares_over_100_percent_are_flagged(lecture, pretend_h100):
 )
 def test_bits_are_compared(lecture, pretend_h100, monkeypatch, behaves_as, words):
     monkeypatch.setattr(
-        kernel, "run_kernel", lambda _, a, b: tensor_matmul(CARDS[behaves_as], a, b)
+        wmma_kernel, "run_kernel", lambda _, a, b: tensor_matmul(CARDS[behaves_as], a, b)
     )
     assert words in lecture(4, "--demo", 7, "--measure").text
 
@@ -268,4 +268,4 @@ def test_when_both_compilers_fail_both_are_quoted():
     compiler = SimpleNamespace(CompileException=ValueError)
     cuda = SimpleNamespace(get_nvcc_path=lambda: "nvcc", compiler=compiler)
     with pytest.raises(GpuMathError, match=r"NVRTC: .*no crt/mma.h; nvcc: fatal: no g\+\+"):
-        kernel.compile_kernel(SimpleNamespace(cuda=cuda, RawModule=module))
+        wmma_kernel.compile_kernel(SimpleNamespace(cuda=cuda, RawModule=module))

@@ -12,7 +12,7 @@ from conftest import CARDS, shared
 from gpumath import GpuMathError, decode_step, read_model
 from gpumath.models.builtin import BUILT_IN
 from gpumath.models.count import count_model
-from gpumath.models.decode import Serving
+from gpumath.models.inference import Serving
 from gpumath.models.model import Memory
 
 A100, LLAMA = CARDS["a100"], read_model("Llama-2-7B")

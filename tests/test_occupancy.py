@@ -6,7 +6,7 @@ import pytest
 from conftest import CARDS, rows_of
 
 from gpumath import GpuMathError, occupancy
-from gpumath.specs import read_specs
+from gpumath.specs.reading import read_specs
 
 BITS = {"warps": 1, "registers": 2, "shared memory": 4, "block slots": 8}
 

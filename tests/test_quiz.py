@@ -10,7 +10,7 @@ from conftest import ROOT
 
 from console import Quantity, Question, amount
 from gpumath import GpuMathError
-from gpumath.output.units import capacity, counted, joules, number, percent, rate, seconds
+from gpumath._release_1.units import capacity, counted, joules, number, percent, rate, seconds
 from gpumath.runner import quiz
 
 PEAK = Question("", rate(311.9e12), "", {0.5: "two", 2: "sparse"})

@@ -142,6 +142,7 @@ def test_the_kernel_compiles_to_wmma(arch, tmp_path):
         pytest.skip("nvcc is not on the PATH")
     ptx = tmp_path / "kernel.ptx"
     subprocess.run(
-        ["nvcc", "-ptx", f"-arch={arch}", "-o", ptx, ROOT / "gpumath/wmma_gemm.cu"], check=True
+        ["nvcc", "-ptx", f"-arch={arch}", "-o", ptx, ROOT / "gpumath/tensorcore/wmma_gemm.cu"],
+        check=True,
     )
     assert "wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32" in ptx.read_text()

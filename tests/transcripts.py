@@ -8,7 +8,7 @@ from pathlib import Path
 
 from conftest import LECTURES, python, write_specs
 
-from gpumath import copies
+from gpumath.commands import init
 
 FOLDER = Path(__file__).with_name("transcripts")
 SETTINGS = [(number, "a100", []) for number in LECTURES]
@@ -28,9 +28,9 @@ def refresh():
         for name, (number, *flags) in RUNS.items():
             shown = python(LECTURES[number], *flags, cwd=folder, check=True).stdout
             (FOLDER / name).write_text(shown, "ascii", newline="\n")
-    known = copies.FINGERPRINTS.read_text("ascii").splitlines()
-    known += [copies.fingerprint(path.name, path.read_bytes()) for path in copies.scripts()]
-    copies.FINGERPRINTS.write_text("\n".join(dict.fromkeys(known)) + "\n", "ascii", newline="\n")
+    known = init.FINGERPRINTS.read_text("ascii").splitlines()
+    known += [init.fingerprint(path.name, path.read_bytes()) for path in init.scripts()]
+    init.FINGERPRINTS.write_text("\n".join(dict.fromkeys(known)) + "\n", "ascii", newline="\n")
 
 
 if __name__ == "__main__":

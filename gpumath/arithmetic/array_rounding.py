@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpumath.arithmetic.formats import Format
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 
 Floats = NDArray[np.float64]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpumath.arithmetic import gemm
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.roofline import Kernel
-from gpumath.checks import check_count
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import check_count
+from gpumath.basics.errors import GpuMathError
 
 BYTES = 2
 USUAL_EXPONENTIALS = 16  # that one SM does in a clock

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.roofline import LARGEST_COUNT
-from gpumath.checks import check_count, check_number
-from gpumath.errors import GpuMathError
-from gpumath.names import squash, unknown
-from gpumath.tabled import Tabled
+from gpumath.basics.checks import check_count, check_number
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash, unknown
+from gpumath.basics.notebook_table import Tabled
 
 LAPS = {"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1}  # of the ring
 NODE, BRIDGED = 8, 2  # GPUs in one machine, and on one bridge

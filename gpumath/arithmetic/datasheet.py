@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.formats import format_named
 
 TOLERANCE = 0.03

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gpumath.names import squash, unknown
+from gpumath.basics.names import squash, unknown
 
 
 class Format(NamedTuple):

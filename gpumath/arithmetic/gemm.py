@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, NamedTuple
 
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.roofline import Kernel
-from gpumath.arithmetic.tiling import Shape, Tile, ceil_div, tile_count, wave_count
-from gpumath.checks import check_count
+from gpumath.arithmetic.tiles import Shape, Tile, ceil_div, tile_count, wave_count
+from gpumath.basics.checks import check_count
 
 
 class Constants(NamedTuple):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpumath.arithmetic.cards import KIB, Card, check_card
-from gpumath.arithmetic.tiling import ceil_div
-from gpumath.checks import check_count
-from gpumath.errors import GpuMathError
-from gpumath.tabled import Tabled
+from gpumath.arithmetic.card import KIB, Card, check_card
+from gpumath.arithmetic.tiles import ceil_div
+from gpumath.basics.checks import check_count
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.notebook_table import Tabled
 
 MOST_THREADS, MOST_REGISTERS = 1024, 255  # in a block; for a thread
 REGISTER_BYTES, REGISTER_UNIT = 4, 8

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from gpumath.arithmetic.cards import MIB, Card, check_card
-from gpumath.checks import check_number
-from gpumath.tabled import Tabled
+from gpumath.arithmetic.card import MIB, Card, check_card
+from gpumath.basics.checks import check_number
+from gpumath.basics.notebook_table import Tabled
 
 LARGEST_COUNT = 10**30
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, overload
 
 from gpumath.arithmetic.formats import format_named
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from gpumath.arithmetic.cards import Card
-from gpumath.errors import GpuMathError
+from gpumath.arithmetic.card import Card
+from gpumath.basics.errors import GpuMathError
 from gpumath.measure import device as devices
-from gpumath.measure import identify, kernel
+from gpumath.measure import identify, wmma_kernel
 from gpumath.measure.machine import introduce
 from gpumath.output.quantity import percent
+from gpumath.output.saying import say, table
 from gpumath.output.words import by
-from gpumath.runner.vocabulary import observe, say, table
-from gpumath.table.designs import design_of
-from gpumath.table.entry import bundled_card
+from gpumath.runner.vocabulary import observe
+from gpumath.specs.designs import design_of
+from gpumath.specs.entry import bundled_card
 from gpumath.tensorcore.matmul import tensor_matmul
 
 M, N, K = 128, 96, 512
@@ -37,7 +38,7 @@ def same_bits(cards: dict[str, Card]) -> None:
     generator = np.random.default_rng(0)
     a, b = (generator.standard_normal(shape).astype(np.float16) for shape in [(M, K), (K, N)])
     try:
-        on_gpu = kernel.run_kernel(device.xp, a, b)
+        on_gpu = wmma_kernel.run_kernel(device.xp, a, b)
     except GpuMathError as problem:
         return say(str(problem))
 

@@ -1,13 +1,14 @@
 """Lecture 2's measured demo: bandwidth against the size of an array."""
 
-from gpumath.arithmetic.cards import MIB, Card
+from gpumath.arithmetic.card import MIB, Card
 from gpumath.measure import device as devices
 from gpumath.measure import sweeps
 from gpumath.measure.machine import NOISY, compare_with_dram, introduce
 from gpumath.measure.sweeps import Run
 from gpumath.output.chart import Axis, Chart, Line, Point
 from gpumath.output.quantity import Quantity, amount, percent, times
-from gpumath.runner.vocabulary import draw, observe, show, table
+from gpumath.output.saying import draw, table
+from gpumath.runner.vocabulary import observe, show
 
 A_CLIFF = 1.25  # a smaller step than this may be noise
 CPU_CACHE_MIB = 64  # assumed, as a CPU does not say

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.arithmetic.cards import GIB
+from gpumath.arithmetic.card import GIB
 
 Operation = Callable[[], object]
 ASSUMED_FREE_BYTES = 2 * GIB  # where the system does not say

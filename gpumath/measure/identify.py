@@ -4,10 +4,10 @@ import math
 import re
 from difflib import SequenceMatcher
 
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.card import Card
 from gpumath.measure.device import GpuParts
-from gpumath.table.designs import CUT_DOWN, design_of, same_rates
-from gpumath.table.entry import borrowed_sm, bundled_card, entry
+from gpumath.specs.designs import CUT_DOWN, design_of, same_rates
+from gpumath.specs.entry import borrowed_sm, bundled_card, entry
 
 
 def is_same_board(parts: GpuParts, card: Card) -> bool:

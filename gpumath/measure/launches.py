@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumath.arithmetic.cards import Card
-from gpumath.errors import GpuMathError
+from gpumath.arithmetic.card import Card
+from gpumath.basics.errors import GpuMathError
 from gpumath.measure.timing import SAMPLES, progress
 from gpumath.output.blocks import Cell
 from gpumath.output.quantity import Quantity, amount, percent
-from gpumath.runner.vocabulary import observe, say, table
-from gpumath.table.naming import find_card
+from gpumath.output.saying import say, table
+from gpumath.runner.vocabulary import observe
+from gpumath.specs.naming import find_card
 
 ENOUGH_SECONDS = 2.0  # for one kernel
 

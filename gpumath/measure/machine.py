@@ -1,10 +1,11 @@
 """What every measured demo says of the machine that it runs on."""
 
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.card import Card
 from gpumath.measure import identify
 from gpumath.measure.device import Device
 from gpumath.output.quantity import Quantity, amount, percent
-from gpumath.runner.vocabulary import code, observe, say, show
+from gpumath.output.saying import code, say
+from gpumath.runner.vocabulary import observe, show
 
 NOISY = 0.5  # a spread over this, in a timing that a verdict rests on, withholds the verdict
 

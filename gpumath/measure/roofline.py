@@ -1,6 +1,6 @@
 """Lecture 3's measured demo: this machine's own roofline."""
 
-from gpumath.arithmetic.cards import Card
+from gpumath.arithmetic.card import Card
 from gpumath.arithmetic.gemm import gemm_time
 from gpumath.arithmetic.roofline import roof_outline
 from gpumath.measure import device as devices
@@ -11,8 +11,9 @@ from gpumath.output.blocks import Cell
 from gpumath.output.chart import Axis, Chart, Line, Point
 from gpumath.output.colours import Colour
 from gpumath.output.quantity import amount, percent
+from gpumath.output.saying import draw, table
 from gpumath.output.words import by
-from gpumath.runner.vocabulary import draw, observe, show, table
+from gpumath.runner.vocabulary import observe, show
 
 
 def roof(cards: dict[str, Card]) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from gpumath.arithmetic.tiling import Shape
-from gpumath.errors import GpuMathError
+from gpumath.arithmetic.tiles import Shape
+from gpumath.basics.errors import GpuMathError
 from gpumath.measure.device import Device
 from gpumath.measure.timing import Timing, progress, time_operation
 

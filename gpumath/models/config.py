@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpumath.checks import check_count
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import check_count
+from gpumath.basics.errors import GpuMathError
 
 ABSENT = object()
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpumath.checks import check_count
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import check_count
+from gpumath.basics.errors import GpuMathError
 from gpumath.models import layers, patterns
 from gpumath.models.config import Config
 from gpumath.models.families import FAMILIES, NESTED, Family

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from gpumath.checks import check_count
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import check_count
+from gpumath.basics.errors import GpuMathError
 from gpumath.models.config import Config
 from gpumath.models.families import Family
 from gpumath.models.model import Memory, Weights

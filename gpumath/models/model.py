@@ -6,9 +6,9 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from gpumath.checks import check_count, check_number
-from gpumath.errors import GpuMathError
-from gpumath.tabled import Tabled
+from gpumath.basics.checks import check_count, check_number
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.notebook_table import Tabled
 
 STATE_BITS, RECENT_BITS = 32, 16  # which narrowing the KV cache does not touch
 FLOP_PER_STATE = 4  # a multiply-add to update each element, and one to read it
@@ -255,15 +255,6 @@ class Model(Tabled):
             )
             for m, n in self._kinds
         )
-
-    # Release 1 only.
-    @property
-    def windows(self) -> tuple[int | None, ...]:
-        return tuple(memory.window for memory in self.memories)
-
-    @property
-    def is_latent(self) -> bool:
-        return any(memory.is_latent for memory in self.memories)
 
 
 def check_model(model: Model, context: int) -> None:

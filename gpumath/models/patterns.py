@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.models.config import Config
 
 Rule = Callable[[Config, int], bool]

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpumath.checks import check_number
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import check_number
+from gpumath.basics.errors import GpuMathError
 from gpumath.models.config import Config
 from gpumath.models.model import Model
 

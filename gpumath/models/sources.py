@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpumath.checks import check_number
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import check_number
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash, unknown
 from gpumath.models.builtin import BUILT_IN, NOTES
 from gpumath.models.config import Config
 from gpumath.models.count import count_model
 from gpumath.models.model import Model, Weights
-from gpumath.names import squash, unknown
 
 LARGEST_CONFIG_BYTES = 10_000_000
 HUB_ID = r"\w[\w.-]*/[\w.-]+"

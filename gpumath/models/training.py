@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.collectives import MOST_GPUS
 from gpumath.arithmetic.roofline import LARGEST_COUNT
-from gpumath.checks import check_count, check_number
+from gpumath.basics.checks import check_count, check_number
+from gpumath.basics.names import unknown
+from gpumath.basics.notebook_table import Tabled
 from gpumath.models.model import Model, check_model
-from gpumath.names import unknown
-from gpumath.tabled import Tabled
 
 FLOP_PER_WEIGHT = 6  # 2 forward, and 4 backward
 # Bytes a parameter, in the order in which ZeRO's stages 1, 2 and 3 share them out.

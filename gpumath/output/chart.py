@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import NamedTuple
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.output.colours import Colour
 
 XY = tuple[float, float]

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from gpumath.errors import GpuMathError
-from gpumath.names import squash
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash
+from gpumath.basics.stream import prepare_stdout, write
 from gpumath.output.blocks import Block, Figure
 from gpumath.output.pictures import Drawing
 from gpumath.output.spelling import in_ascii
 from gpumath.output.text import terminal
-from gpumath.stream import prepare_stdout, write
 
 FORMATS = ("terminal", "markdown", "json", "html")
 PASSED_ON = "passed on"  # the format of a page whose blocks go to the one that is gathering

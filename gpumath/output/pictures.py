@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.output.chart import Chart
 from gpumath.output.colours import Colour
 from gpumath.output.quantity import Number, Quantity, as_quantity

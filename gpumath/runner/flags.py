@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from gpumath.errors import GpuMathError
-from gpumath.names import unknown
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import unknown
+from gpumath.basics.typed import read_count, tidy
 from gpumath.output.page import FORMATS
 from gpumath.runner.parameters import Flag, option
-from gpumath.runner.typed import read_count, tidy
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,7 +22,7 @@ class Parser(argparse.ArgumentParser):
 def parse(
     title: str, wanted: Mapping[str, Flag], arguments: list[str], for_a_class: bool = False
 ) -> argparse.Namespace:
-    """Release 1's console.py does not ask `for_a_class`, as it would ignore those flags."""
+    """0.1.0's console.py does not ask `for_a_class`, as it would ignore those flags."""
     parser = Parser(description=title.replace("%", "%%"), allow_abbrev=False)
     add = parser.add_argument
     add("--card", action="append", default=[], metavar="NAME",

@@ -5,35 +5,42 @@ import inspect
 import os
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from types import ModuleType
 from typing import Any, TypeVar
 
-from gpumath.arithmetic.cards import Card
-from gpumath.errors import GpuMathError
+from gpumath.arithmetic.card import Card
+from gpumath.basics.errors import GpuMathError
 from gpumath.models.builtin import DEFAULT_MODEL
-from gpumath.models.decode import Serving, decode_step
+from gpumath.models.inference import decode_step
+from gpumath.models.serving import Serving
 from gpumath.models.sources import read_model
-from gpumath.places import load_specs
 from gpumath.runner.parameters import FROM_THE_TABLE, KNOWN, USUAL_CONTEXT, Flag, flag_for, option
-from gpumath.table.naming import find_card
+from gpumath.specs.naming import find_card
 
 Result = TypeVar("Result")
 
 STUDIED = "a100"
 COMPARED = ("t4", "a100", "h100")
-SERVING = [field.name for field in fields(Serving)]  # release 1's lecture 3 asks for `serving`
+SERVING = [field.name for field in fields(Serving)]
 LONGEST_PART = 40  # of a file's name
 
 
-def parameters_of(functions: list[Callable[..., Any]]) -> dict[str, Flag]:
+def _serving(parameter: inspect.Parameter) -> type[Serving]:
+    """0.1.0's lectures name a kind of their own."""
+    kind = parameter.annotation
+    return kind if isinstance(kind, type) and issubclass(kind, Serving) else Serving
+
+
+def parameters_of(functions: Sequence[Callable[..., Any]]) -> dict[str, Flag]:
     """The flags that these demos ask for."""
     wanted: dict[str, Flag] = {}
     for number, function in enumerate(functions, 1):
         for name, parameter in inspect.signature(function).parameters.items():
             if name == "serving":
-                wanted |= {each: KNOWN[each] for each in SERVING[1:]}
+                bits = KNOWN["weight_bits"]._replace(usual=_serving(parameter).weight_bits)
+                wanted |= {each: KNOWN[each] for each in SERVING[1:]} | {"weight_bits": bits}
             elif flag := flag_for(parameter):
                 first = wanted.setdefault(
                     name, flag._replace(help=flag.help or f"see demo {number}")
@@ -75,7 +82,7 @@ class Inputs:
             self._make_personal(seed)
 
     def _make_personal(self, typed: str) -> None:
-        from gpumath.runner.personal import Seed
+        from gpumath.grading.personal import Seed
 
         seed, real = Seed(typed), self.card
         self.card = seed.card(real)
@@ -113,7 +120,9 @@ class Inputs:
         values, settings = {}, self.defaults | self.given
         for name, parameter in inspect.signature(function).parameters.items():
             if name == "serving":
-                values[name] = Serving(**{field: settings[field] for field in SERVING})
+                kind = _serving(parameter)
+                own: dict[str, Any] = self.defaults | {"weight_bits": kind.weight_bits} | self.given
+                values[name] = kind(**{field: own[field] for field in SERVING})
             elif parameter.default is parameter.empty:
                 values[name] = settings[name]
             else:
@@ -122,10 +131,6 @@ class Inputs:
 
     def call(self, function: Callable[..., Result]) -> Result:
         return function(**self.values_for(function))
-
-
-def card_named(card: Card | str) -> Card:
-    return card if isinstance(card, Card) else find_card(load_specs(), str(card))
 
 
 def choose_cards(specs: ModuleType, typed: list[str]) -> tuple[str, dict[str, Card]]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from gpumath.arithmetic.cards import Card
-from gpumath.names import unknown
+from gpumath.arithmetic.card import Card
+from gpumath.basics.names import unknown
 
 Demo = TypeVar("Demo", bound=Callable[..., None])
 

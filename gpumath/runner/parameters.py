@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from gpumath.arithmetic.collectives import MOST_GPUS
 from gpumath.arithmetic.formats import format_named
 from gpumath.arithmetic.occupancy import MOST_REGISTERS, MOST_THREADS
-from gpumath.checks import LARGEST_SIZE, check_count, check_number
-from gpumath.errors import GpuMathError
+from gpumath.basics.checks import LARGEST_SIZE, check_count, check_number
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash
+from gpumath.basics.typed import read_count, read_measure, read_number, read_shape, read_sum, tidy
 from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
 from gpumath.models.sources import read_model
-from gpumath.names import squash
 from gpumath.output.dimensions import BINARY, DECIMAL, SMALL
-from gpumath.runner.typed import read_count, read_measure, read_number, read_shape, read_sum, tidy
 
 USUAL_CONTEXT = 4096
 FROM_THE_TABLE = ("card", "cards", "specs")

@@ -1,4 +1,4 @@
-"""Release 1's print functions. They need no set-up, and leave their text exactly as typed."""
+"""The print_ functions. They need no set-up, and leave their text exactly as typed."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from gpumath.output import blocks
 from gpumath.output.blocks import Cell
 from gpumath.output.chart import Chart
 from gpumath.output.page import emit
-from gpumath.runner.vocabulary import checked_table, paragraphs
+from gpumath.output.saying import checked_table, paragraphs
 
 
 def print_header(title: str) -> None:

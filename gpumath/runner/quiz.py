@@ -4,11 +4,11 @@ import contextlib
 import sys
 from collections.abc import Sequence
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
+from gpumath.grading.question import NAPKIN, Question
 from gpumath.output.blocks import Sheet
 from gpumath.output.page import emit
-from gpumath.runner.question import NAPKIN, Question
-from gpumath.runner.vocabulary import say
+from gpumath.output.saying import say
 
 ENDINGS = ("q", "quit", "exit", "stop")
 

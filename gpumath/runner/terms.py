@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gpumath.output.blocks import Block, Bullets, Heading, Paragraph, Table
-from gpumath.places import course_folder
+from gpumath.specs.places import course_folder
 
 ENTRY = re.compile(r"^\| (.+?) \| .+? \| (.+?) \| (\d+) \|$", re.MULTILINE)
 

@@ -1,18 +1,17 @@
-"""What a demo says things with. console.py hands these on, and teaches them."""
+"""The words that need to know which demo is running. The rest are in output/saying.py."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NoReturn
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError, Slip
+from gpumath.grading.question import NAPKIN, Question
 from gpumath.output import blocks
-from gpumath.output.blocks import Cell
 from gpumath.output.page import emit
-from gpumath.output.pictures import Drawing
 from gpumath.output.quantity import Number, Quantity, as_quantity
-from gpumath.runner.question import NAPKIN, Question
+from gpumath.output.saying import say
 
 
 @dataclass
@@ -24,6 +23,10 @@ class Demo:
     questions: list[Question] = field(default_factory=list)
 
 
+class Stopped(BaseException):
+    """Not an Exception, so that a demo's own `except` lets it by."""
+
+
 _running: list[Demo] = []
 
 
@@ -33,29 +36,12 @@ def one_demo() -> Iterator[Demo]:
     _running.append(demo := Demo())
     try:
         yield demo
+    except Stopped:
+        pass
     finally:
         _running.pop()
     if demo.observations:
         emit(blocks.Bullets("Observations", demo.observations), typeset=True)
-
-
-def paragraphs(text: str) -> list[blocks.Paragraph]:
-    pieces = re.split(r"\n\s*\n", str(text))
-    return [blocks.Paragraph(" ".join(piece.split())) for piece in pieces if piece.strip()]
-
-
-def checked_table(headers: Iterable[str], rows: Iterable[Iterable[Cell]]) -> blocks.Table:
-    made = blocks.Table([str(header) for header in headers], [list(row) for row in rows])
-    for number, row in enumerate(made.rows, 1):
-        if len(row) != len(made.headers):
-            raise GpuMathError(f"row {number} has {len(row)} cells for {len(made.headers)} headers")
-    return made
-
-
-def say(text: str) -> None:
-    """Prose. A blank line starts a new paragraph."""
-    for paragraph in paragraphs(text):
-        emit(paragraph, typeset=True)
 
 
 def show(steps: Mapping[str, Number] | None = None, /, **named: Number) -> None:
@@ -71,35 +57,20 @@ def show(steps: Mapping[str, Number] | None = None, /, **named: Number) -> None:
     emit(blocks.Working(rows), typeset=True)
 
 
-def table(
-    headers: Iterable[str], rows: Iterable[Iterable[Cell]], marks: Mapping[int, str] | None = None
-) -> None:
-    """`marks` makes rows stand out, by their index, each with a word or two at its end."""
-    made = checked_table(headers, rows)
-    if marks:
-        ends = {index: f"← {words}" for index, words in marks.items()}
-        marked = [[*row, ends.get(index, "")] for index, row in enumerate(made.rows)]
-        made = blocks.Table([*made.headers, ""], marked, list(marks))
-    if made.headers:
-        emit(made, typeset=True)
-
-
-def draw(picture: Drawing) -> None:
-    if not isinstance(picture, Drawing):
-        raise GpuMathError("draw takes a Chart, Bars, a Grid or Boxes")
-    emit(blocks.Figure(picture), typeset=True)
-
-
-def code(source: str, language: str, caption: str = "") -> None:
-    emit(blocks.Picture(source.strip("\n"), caption, language))
-
-
 def observe(sentence: str) -> None:
     """What the numbers mean. Call it under an `if`, so that it is said only where it is true."""
     if _running:
         _running[-1].observations.append(str(sentence))
     else:
         emit(blocks.Bullets("", [str(sentence)]), typeset=True)
+
+
+def stop(sentence: str) -> NoReturn:
+    """Say why the demo can go no further, and end it, from however deep a helper."""
+    if not _running:
+        raise Slip("stop ends a demo, and none is running")
+    say(sentence)
+    raise Stopped
 
 
 def ask(

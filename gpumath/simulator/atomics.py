@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.numbers import cast
 from gpumath.simulator.run import Run
 from gpumath.simulator.views import Subscript, View

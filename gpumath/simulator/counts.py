@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 
-from gpumath.arithmetic.cards import FLOP_PER_FMA, Card, check_card
+from gpumath.arithmetic.card import FLOP_PER_FMA, Card, check_card
 from gpumath.arithmetic.occupancy import request_cycles
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.lanes import WARP, lanes_per_block
 from gpumath.simulator.requests import LINE
-from gpumath.simulator.source import Line
+from gpumath.simulator.syntax import Line
 
 LINES_PER_CYCLE = 4  # that L1 can look up
 

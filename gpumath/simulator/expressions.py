@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.intrinsics import FUNCTIONS, VARIABLES
 from gpumath.simulator.numbers import (
     COMPARISONS,

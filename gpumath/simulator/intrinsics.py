@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.arithmetic.cards import KIB
-from gpumath.errors import GpuMathError
+from gpumath.arithmetic.card import KIB
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.atomics import ATOMICS
 from gpumath.simulator.lanes import WARP
 from gpumath.simulator.library import LIBRARY

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.counts import Profile, total
 from gpumath.simulator.intrinsics import check_shared
 from gpumath.simulator.lanes import Batch, Shape, Vector, lanes_per_block
 from gpumath.simulator.numbers import FLOAT64
 from gpumath.simulator.outside import Arrays, Function, adopt
 from gpumath.simulator.run import SMALLER, Run
-from gpumath.simulator.source import KernelError, only_reads, source_of
+from gpumath.simulator.syntax import KernelError, only_reads, source_of
 from gpumath.simulator.walk import Walk, bind
 
 LARGEST_BLOCK, MOST_IN_A_BLOCK = (1024, 1024, 64), 1024

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.numbers import (
     FLOAT64,
     INT64,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.lanes import WARP, Batch, Vector
 from gpumath.simulator.numbers import Type
 from gpumath.simulator.races import Clash, History

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 
 Type = np.dtype[Any]
 NUMBERS = (np.ndarray, np.number, np.bool_)

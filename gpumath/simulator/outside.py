@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.lanes import Vector
 from gpumath.simulator.memory import Global, Memory
 from gpumath.simulator.numbers import Type, cast, literal

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.counts import Counts, Problem
 from gpumath.simulator.lanes import Batch
 from gpumath.simulator.numbers import FLOAT32, FLOAT64
 from gpumath.simulator.races import LINE_BITS
 from gpumath.simulator.requests import Patterns
-from gpumath.simulator.source import Line, Source
+from gpumath.simulator.syntax import Line, Source
 
 MOST_ROUNDS = 1_000_000  # of all loops, in all batches
 TOO_LONG = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.memory import Memory, Place
 from gpumath.simulator.numbers import Type, cast, integer
 from gpumath.simulator.run import Run

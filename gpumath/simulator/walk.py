@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.expressions import Expressions, signature_of, unmixed
 from gpumath.simulator.lanes import NOBODY
 from gpumath.simulator.library import steps_of
@@ -21,7 +21,7 @@ from gpumath.simulator.numbers import cast, describe, truth
 from gpumath.simulator.outside import Function, adopt
 from gpumath.simulator.paths import NO_PATH, Path, are_equal, join, widen
 from gpumath.simulator.run import Run
-from gpumath.simulator.source import KernelError, source_of
+from gpumath.simulator.syntax import KernelError, source_of
 from gpumath.simulator.views import Subscript, View, constant
 
 MOST_WHILE_ROUNDS = 100_000  # with those of the loops inside it

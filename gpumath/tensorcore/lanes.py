@@ -3,7 +3,7 @@
 The 32 lanes form 8 groups of 4. A lane's elements fill its 32-bit registers in order.
 """
 
-from gpumath.arithmetic.cards import Card, check_card
+from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.formats import format_named
 
 LANES = 32

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from gpumath.arithmetic.cards import Card
-from gpumath.errors import GpuMathError
-from gpumath.names import squash
+from gpumath.arithmetic.card import Card
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash
 from gpumath.tensorcore import scalar
 from gpumath.tensorcore.unit import check_emulated, float_unit
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from gpumath.arithmetic.cards import Adder, Card, check_card
+from gpumath.arithmetic.card import Adder, Card, check_card
 from gpumath.arithmetic.formats import FORMATS, Format, format_named
-from gpumath.errors import GpuMathError
-from gpumath.names import squash, unknown
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash, unknown
 
 EMULATED = ("fp16", "bf16", "tf32", "e4m3", "e5m2", "int8")
 ROUTES = {"native": "native", "wmma": "wmma", "mmasync": "mma.sync"}

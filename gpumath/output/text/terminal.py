@@ -12,6 +12,7 @@ from rich.panel import Panel
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from gpumath.basics.stream import prepare_stdout, write
 from gpumath.output import blocks
 from gpumath.output.blocks import Block, Cell, text_of
 from gpumath.output.chart import Chart
@@ -19,7 +20,6 @@ from gpumath.output.colours import Colour
 from gpumath.output.pictures import Bars, Boxes, Drawing, Grid
 from gpumath.output.quantity import Quantity
 from gpumath.output.text import chart, layout, pictures
-from gpumath.stream import prepare_stdout, write
 
 WIDTH, INDENT = 80, 2
 INNER = WIDTH - INDENT

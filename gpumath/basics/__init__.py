@@ -1,0 +1,1 @@
+"""What every part uses: users' mistakes, and reading names and numbers as they type them."""

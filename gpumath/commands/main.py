@@ -1,0 +1,45 @@
+"""The `gpumath` command."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from gpumath.basics.errors import GpuMathError, command_line
+from gpumath.basics.stream import prepare_stdout, write
+from gpumath.basics.version import VERSION
+from gpumath.runner.scripts import find_lecture, lectures, run_lecture
+from gpumath.specs.places import course_folder
+
+COMMANDS = {name: name for name in ("init", "card", "lab", "profile")} | {"labs": "lab"}
+USAGE = """
+gpumath 3 --card h100       run a lecture, by its number or a word of its name
+gpumath 3 --step            one demo at a time; --quiz sets questions
+gpumath 3 --help            its flags
+gpumath init DIR            copy out the lectures and hw_specs.py, to edit them
+gpumath init DIR --update   also replace older copies that you have not edited
+gpumath card "RTX 3070"     print an entry to paste into hw_specs.py
+gpumath profile script.py   run its CUDA kernels on the simulator, and report on each
+gpumath lab                 list the exercises
+gpumath lab 1               copy one into this folder; --solution prints ours
+gpumath --version"""
+
+
+def main() -> None:
+    prepare_stdout()
+    with command_line():
+        match sys.argv[1:]:
+            case [] | ["-h" | "--help"]:
+                for path in lectures():
+                    here = "  (in this folder)" if path.parent == Path.cwd() else ""
+                    write(f"{int(path.name[:2])}  {path.stem[3:].replace('_', ' ')}{here}\n")
+                write(f"{USAGE}\n")
+            case ["--version" | "-V"]:
+                write(f"gpumath {VERSION}\n")
+            case [name, *arguments] if name in COMMANDS:  # imported late, so that none pays for all
+                import_module(f"gpumath.commands.{COMMANDS[name]}").command(arguments)
+            case ["--list-cards", *_] as flags:
+                run_lecture(next(course_folder().glob("02_*.py")), flags)
+            case [flag, *_] if flag.startswith("-"):
+                raise GpuMathError(f"name the lecture before its flags, as in: gpumath 3 {flag}")
+            case [lecture, *flags]:
+                run_lecture(find_lecture(lecture), flags)

@@ -1,0 +1,1 @@
+"""Personal sheets, marking them, and judging a lab. It returns results, and prints nothing."""

@@ -1,0 +1,174 @@
+"""A self-test question, and the marking of an answer as a person types it."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash
+from gpumath.basics.typed import NUMBER, read_sum, tidy
+from gpumath.output.blocks import Asked
+from gpumath.output.dimensions import BINARY, DECIMAL, SMALL, read_unit, unit_name
+from gpumath.output.quantity import Quantity
+
+NAPKIN = 0.05  # under the 7% by which a GiB differs from a GB, so that the slip can be told
+
+_RESPELLINGS = [
+    (r"\bper\b", "/"),
+    (r"\s|\.$", ""),
+    ("(?<=[js])/(token|flop|step)$", ""),
+    ("cycle|clock", "tick"),
+    ("/sm$", ""),
+    ("^tf$", "tflops"),
+    ("\N{GREEK SMALL LETTER MU}|micro", "u"),
+    ("milli|mega", "m"),
+    ("pico|peta", "p"),
+    ("nano", "n"),
+    ("giga", "g"),
+    ("tera", "t"),
+    ("sec(ond)?s?$", "s"),
+    ("bytes?", "b"),
+    ("joules?", "j"),
+    ("watts?", "w"),
+    ("bps$", "b/s"),
+    ("(fl)?ops?(/s)?$", "flop/s"),
+    ("(fl)?ops?/b$", "flop/b"),
+    ("^(tok(en)?s?/s|t/s|tps)$", "tokens/s"),
+    ("^(times|\N{MULTIPLICATION SIGN})$", "x"),
+    ("^percent$", "%"),
+]
+_UNSURE = re.compile(r"n/a|no (idea|clue)|\bor\b", re.IGNORECASE)
+_YES_NO = {"y": "yes", "true": "yes", "yeah": "yes", "n": "no", "false": "no", "nope": "no"}
+
+
+@dataclass(frozen=True)
+class Question:
+    """The answer is a Quantity, True or False, or one of `choices`."""
+
+    prompt: str
+    answer: Quantity | bool | str
+    working: str
+    slips: Mapping[float, str] = field(default_factory=dict)  # by typed answer / right answer
+    choices: Sequence[str] = ()
+    tolerance: float = NAPKIN
+    demo: int = 0  # the one that asked it
+
+    @property
+    def key(self) -> Quantity | str:
+        return ("Yes" if self.answer else "No") if isinstance(self.answer, bool) else self.answer
+
+    @property
+    def options(self) -> Sequence[str]:
+        return ("yes", "no") if isinstance(self.answer, bool) else self.choices
+
+    @property
+    def unit(self) -> str:
+        """The unit that the answer is shown in, and so is asked for in."""
+        return re.sub(f"^{NUMBER}", "", str(self.answer)).strip()
+
+    @property
+    def as_asked(self) -> Asked:
+        if not isinstance(self.answer, Quantity):
+            return Asked(str(self), self.key, self.working, "", 0, self.demo)
+        unit = (
+            self.answer.unit if f"{self.unit}s" == self.answer.unit else self.unit
+        )  # "wave" tells
+        return Asked(str(self), self.key, self.working, unit, self.tolerance, self.demo)
+
+    def __str__(self) -> str:
+        if not isinstance(self.answer, Quantity):
+            return f"{self.prompt} ({' / '.join(self.options)})"
+        if self.tolerance == 0:
+            is_count = not self.unit or (self.unit.islower() and len(self.unit) > 2)
+            unit = "" if is_count else f", in {self.unit}"  # "in wave" would tell
+            return f"{self.prompt} (exactly{unit})"
+        return self.prompt if self.unit in ("", "x", "×") else f"{self.prompt} (in {self.unit})"
+
+    def mark(self, typed: str) -> tuple[bool, str]:
+        """Is it right, and if not, which slip is it? Raises GpuMathError if it is no answer."""
+        if not isinstance(self.answer, Quantity):
+            chosen, key = self._choice(typed), str(self.key)
+            return chosen == key if key in self.options else squash(chosen) == squash(key), ""
+        number, scale = self._reading(typed, self.answer)
+
+        def near(x: float, value: float) -> bool:
+            return math.isclose(x, value, rel_tol=self.tolerance + 1e-9)
+
+        if near(number * scale, right := float(self.answer)):
+            return True, ""
+        slips = [hint for ratio, hint in self.slips.items() if near(number * scale, right * ratio)]
+        if near(number, right) and typed.strip()[-1].isdigit():
+            slips.append(f"The answer is asked for in {self.unit}.")
+        return False, next(iter(slips), "")
+
+    def _choice(self, typed: str) -> str:
+        """The one option that is named in full, or by a word that no other option has."""
+        words = _words(typed)
+        if isinstance(self.answer, bool):
+            words = [_YES_NO.get(word, word) for word in words[:1]]
+        named = [each for each in self.options if each.casefold() == typed.strip().casefold()]
+        named = named or [each for each in self.options if _words(each) == words]
+        owners = [[each for each in self.options if word in _words(each)] for word in words]
+        matches = set(named or [owner[0] for owner in owners if len(owner) == 1])
+        is_negated = {"not", "isn", "isnt"} & {*words} and not named
+        if len(matches) != 1 or is_negated or (_UNSURE.search(typed) and typed not in self.options):
+            raise GpuMathError(f"Please answer {' or '.join(self.options)}.")
+        return matches.pop()
+
+    def _reading(self, typed: str, answer: Quantity) -> tuple[float, float]:
+        """The number typed, and its unit's size. A bare number is in the unit asked for."""
+        text = re.sub(r"\s+\([A-Za-z][^()]*\)$", "", tidy(typed))  # a remark
+        text = re.split("[=\u2248]", text)[-1].strip()  # after any working
+        text = re.sub(r"^(?i:about|approx\w*\.?|~)\s*", "", text)
+        if re.search(r"\d\s*[MGT]b(it)?(/s|ps)$", text) and "B" in self.unit:
+            raise GpuMathError(f"A small b is bits. Please answer in {self.unit}.")
+        if re.search(r"\d", as_asked := tidy(self.unit)):  # the 2 of mm^2 is no part of a sum
+            text = text.removesuffix(as_asked).strip()
+        found = re.fullmatch(r"(.*[\d)]\.?)\s*(\D*)", text)
+        try:
+            number = read_sum("the answer", found[1] if found else "")
+        except GpuMathError:
+            raise GpuMathError(
+                "Please type a number or a sum, with a point for decimals."
+            ) from None
+        asked = _size_of(self.unit, answer) if self.unit else None
+        asked = asked or read_unit(answer.unit)[0]
+        unit = found[2] if found else ""
+        given = asked if _respelt(unit) in ("", _respelt(self.unit)) else _size_of(unit, answer)
+        if given is None:
+            raise GpuMathError(f"Please answer in {self.unit or answer.unit or 'figures alone'}.")
+        return number, given
+
+
+def _size_of(typed_unit: str, answer: Quantity) -> float | None:
+    """In base units, read strictly if it can be and else loosely; None if it is of another kind."""
+    scale, powers = read_unit(typed_unit)
+    if powers == answer.powers:
+        return scale
+    base = unit_name(answer.powers) if answer.powers else answer.unit
+    loosely = _scale(typed_unit, base)
+    return loosely and loosely * read_unit(base)[0]
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall(r"\w+", tidy(text).casefold())
+    return [word for word in words if word not in ("the", "a", "an")] or words
+
+
+def _respelt(unit: str) -> str:
+    unit = unit.casefold()
+    for pattern, replacement in _RESPELLINGS:
+        unit = re.sub(pattern, replacement, unit)
+    return unit
+
+
+def _scale(typed_unit: str, base: str) -> float | None:
+    """How many of the base unit one typed unit is; None if it measures something else."""
+    typed, base = _respelt(typed_unit), _respelt(base)
+    prefixes = SMALL if base.partition("/")[0] in ("s", "j") else {**DECIMAL, **BINARY, "P": 1e15}
+    for prefix, scale in prefixes.items():
+        singular = base.removesuffix("s") if base.isalpha() else base
+        if typed in [_respelt(prefix) + ending for ending in (base, singular, "")]:
+            return scale
+    return None

@@ -1,0 +1,1 @@
+"""From a launch's counts to its floors, advice and a printed report."""

@@ -1,0 +1,49 @@
+"""A model on a card, with the settings that travel together."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gpumath.arithmetic.card import Card
+from gpumath.basics.checks import LARGEST_SIZE
+from gpumath.models.inference import DecodeStep, Prefill, decode_step, prefill
+from gpumath.models.model import Model
+
+
+@dataclass(frozen=True)
+class Serving:
+    card: Card
+    model: Model
+    context: int = 0
+    weight_bits: float | None = None  # None takes the weights as the checkpoint stores them
+    kv_bits: float = 16
+    dtype: str = "fp16"
+
+    def but(self, **changes: Any) -> "Serving":
+        return replace(self, **changes)
+
+    def step(self, batch: int = 1) -> DecodeStep:
+        return decode_step(batch=batch, **vars(self))
+
+    def prefill(self, tokens: int) -> Prefill:
+        return prefill(self.card, self.model, tokens, self.weight_bits, self.kv_bits, self.dtype)
+
+    def ridge_batch(self) -> int | None:
+        """The smallest batch that is compute-bound, whether it fits or not; None if none is."""
+        below = _most(lambda batch: self.step(batch).bound == "memory")
+        return None if below is None else below + 1
+
+    def largest_batch(self) -> int | None:
+        """That fits: 0 if none does, and None if no batch fills the memory."""
+        return _most(lambda batch: self.step(batch).fits)
+
+    def longest_context(self, batch: int = 1) -> int | None:
+        """That fits: 0 if none does, and None if the cache stops growing first."""
+        return _most(lambda tokens: self.but(context=tokens).step(batch).fits)
+
+
+def _most(holds: Callable[[int], bool]) -> int | None:
+    """The largest count for which it holds; None if it always does."""
+    most = bisect_left(range(1, LARGEST_SIZE + 1), True, key=lambda count: not holds(count))
+    return most if most < LARGEST_SIZE else None

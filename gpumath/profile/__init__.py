@@ -1,1 +1,0 @@
-"""`gpumath profile`: running a script that was written for Numba."""

@@ -1,1 +1,0 @@
-"""Launching a kernel on the simulator, and telling the user what it saw."""

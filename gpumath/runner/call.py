@@ -1,0 +1,27 @@
+"""What gpumath.lecture() gives a script in place of a command line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpumath.arithmetic.card import Card
+
+
+@dataclass
+class Call:
+    arguments: list[str] = field(default_factory=list)
+    cards: dict[str, Card] = field(default_factory=dict)
+    model: Any = None
+
+
+calls: list[Call] = []
+
+
+@contextmanager
+def called(call: Call) -> Iterator[None]:
+    calls.append(call)
+    try:
+        yield
+    finally:
+        calls.pop()

@@ -1,0 +1,37 @@
+"""What a lecture's page begins and ends with."""
+
+import re
+
+from gpumath.output.blocks import Heading, Paragraph
+from gpumath.output.page import PASSED_ON, Page, emit
+from gpumath.output.saying import say
+from gpumath.runner.inputs import Inputs
+from gpumath.specs.places import course_folder, specs_origin
+
+
+def begin(title: str, inputs: Inputs) -> None:
+    emit(Heading(title, is_title=True), typeset=True)
+    card, flags = inputs.card, inputs.flags
+    say(f"Card: {card.name}{'' if flags.format == PASSED_ON else f', from {specs_origin()}'}.")
+    if "model" in inputs.given:
+        say(" ".join(inputs.given["model"].notes))
+    if flags.seed is not None and not flags.mark:  # whoever knows the seed can print the key
+        emit(Paragraph(f"This is the sheet for: {flags.seed}"))
+        formats = [fmt for fmt in card.sm.tensor_fma if card.has_tensor(fmt)]
+        say(
+            "Its card's parts have been changed, so use the figures in each question. The formats "
+            f"of its tensor cores are: {', '.join(formats) or 'none'}."
+        )
+
+
+def end(title: str, page: Page, point_onward: bool) -> None:
+    if not (numbered := re.match(r"Lecture (\d+)\.", title)):
+        return
+    if page.format in ("html", "markdown"):
+        from gpumath.runner.terms import terms_in
+
+        page.blocks += terms_in(page.blocks, int(numbered[1]))
+    elif page.format == "terminal" and point_onward:
+        later = next(course_folder().glob(f"{int(numbered[1]) + 1:02}_*.py"), None)
+        then = f"Next lecture: {later.name}" if later else "This is the last lecture."
+        say(f"Try --step, --demo N or --quiz. {then}")

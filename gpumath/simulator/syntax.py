@@ -1,0 +1,99 @@
+"""A kernel's source: reading it, and refusing syntax that the simulator does not run."""
+
+import ast
+import inspect
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import NamedTuple
+
+from gpumath.basics.errors import GpuMathError
+
+UNSUPPORTED = {
+    "a list, set or dict (use a tuple or cuda.local.array)": (ast.List, ast.Set, ast.Dict),
+    "a comprehension": (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
+    "a function or class inside a kernel": (
+        ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
+    "an import inside a kernel": (ast.Import, ast.ImportFrom),
+    "try": (ast.Try, ast.TryStar), "with": (ast.With,), "match": (ast.Match,), "del": (ast.Delete,),
+    "global or nonlocal": (ast.Global, ast.Nonlocal), "yield": (ast.Yield, ast.YieldFrom),
+    "an f-string": (ast.JoinedStr,), "unpacking with *": (ast.Starred,), "@": (ast.MatMult,),
+}  # fmt: skip
+HARMLESS_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "strides")
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    text: str
+
+
+class KernelError(GpuMathError):
+    """A mistake that has been traced to its line."""
+
+    def __init__(self, line: Line, cause: object) -> None:
+        super().__init__(f"line {line.number}, `{line.text.strip()}`: {cause}")
+        self.line = line.number
+
+
+class Source(NamedTuple):
+    tree: ast.FunctionDef
+    lines: dict[int, Line]
+
+
+def source_of(function: FunctionType) -> Source:
+    return _read(function.__code__, function.__code__.co_filename)
+
+
+@lru_cache(256)
+def _read(code: CodeType, file: str) -> Source:
+    if code.co_name == "<lambda>":
+        raise GpuMathError("write a kernel or a device function with def, and not as a lambda")
+    try:
+        text, first = inspect.getsourcelines(code)
+        is_indented = text[0][0].isspace()
+        top = ast.parse("if 1:\n" * is_indented + "".join(text)).body[0]
+    except (OSError, SyntaxError):
+        top = None
+    tree = top.body[0] if isinstance(top, ast.If) else top
+    if not isinstance(tree, ast.FunctionDef) or tree.name != code.co_name:
+        raise GpuMathError(
+            f"cannot read the source of {code.co_name}; put it in a file or a notebook cell"
+        )
+    ast.increment_lineno(tree, first - 1 - is_indented)
+    lines = {
+        number: Line(
+            file, number, line[tree.col_offset :] if line[: tree.col_offset].isspace() else line
+        )
+        for number, line in enumerate(map(str.rstrip, text), first)
+        if number >= tree.lineno
+    }
+    for statement in tree.body:
+        _check_syntax(statement, lines, statement.lineno)
+    return Source(tree, lines)
+
+
+def _check_syntax(node: ast.AST, lines: dict[int, Line], number: int) -> None:
+    number = getattr(node, "lineno", number)
+    for what, kinds in UNSUPPORTED.items():
+        if isinstance(node, kinds):
+            raise KernelError(lines[number], f"{what} is not supported")
+    for child in ast.iter_child_nodes(node):
+        _check_syntax(child, lines, number)
+
+
+def only_reads(source: Source, name: str, dimensions: int) -> bool:
+    """Is this argument plainly never written? Then it cannot race, and need not be watched."""
+    harmless, uses = 0, 0
+    for node in ast.walk(source.tree):
+        match node:
+            case ast.Name(used):
+                uses += used == name
+            case ast.Subscript(ast.Name(used), index, ast.Load()) if used == name:
+                parts = index.elts if isinstance(index, ast.Tuple) else [index]
+                is_plain = not any(isinstance(part, ast.Slice) for part in parts)
+                harmless += is_plain and len(parts) == dimensions
+            case ast.Attribute(ast.Name(used), attribute) if used == name:
+                harmless += attribute in HARMLESS_ATTRIBUTES
+            case ast.Call(ast.Name("len"), [ast.Name(used)]):
+                harmless += used == name
+    return harmless == uses

@@ -1,0 +1,1 @@
+"""Finding, reading and doubting the spec table, and writing an entry for it."""
