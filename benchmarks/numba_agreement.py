@@ -22,7 +22,7 @@ from numba.cuda.typing.typeof import typeof
 
 from gpumath import GpuMathError, published
 from gpumath.measure.launches import for_numba
-from gpumath.simulator.numbers import binary
+from gpumath.simulator.python.numbers import binary
 
 ROOT = Path(__file__).resolve().parents[1]
 TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64"

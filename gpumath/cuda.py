@@ -13,8 +13,9 @@ import numpy as np
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.kernels.launching import Kernel, Report, launch
-from gpumath.simulator.intrinsics import CUDA_NAMES
-from gpumath.simulator.outside import MOST_ELEMENTS, Intrinsic
+from gpumath.simulator.core.allocation import MOST_ELEMENTS
+from gpumath.simulator.python.intrinsics import CUDA_NAMES
+from gpumath.simulator.python.outside import Intrinsic
 
 __all__ = [
     "Kernel", "Report", "device_array", "device_array_like", "event", "is_available", "jit",

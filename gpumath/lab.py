@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gpumath.basics.errors import command_line
 from gpumath.grading.judge import Array, Budget, Verdict, judge
-from gpumath.kernels.advice import WIDE_NUMBERS
 from gpumath.output.blocks import Bullets
 from gpumath.output.page import emit
 from gpumath.output.saying import say, table
@@ -53,6 +52,7 @@ def _show(verdict: Verdict) -> None:
     if verdict.hints:
         emit(Bullets("Not yet", verdict.hints))
     elif report and report.fp64_lines:
-        say(f"Passed. One thing more: line {report.fp64_lines[0]} is in fp64. {WIDE_NUMBERS}")
+        cure = report.words.narrow_numbers
+        say(f"Passed. One thing more: line {report.fp64_lines[0]} is in fp64. {cure}")
     else:
         say("Passed.")

@@ -20,8 +20,8 @@ from gpumath.arithmetic.tiles import STRIDE_BYTES
 from gpumath.basics.checks import check_count
 from gpumath.basics.errors import GpuMathError
 from gpumath.tensorcore.arrays import MOST_ELEMENTS, TF32_MASK, whole_numbers
+from gpumath.tensorcore.datapath import accumulators, check_emulated
 from gpumath.tensorcore.matmul import tensor_matmul
-from gpumath.tensorcore.unit import accumulators, check_emulated
 
 __all__ = [
     "KERNEL",

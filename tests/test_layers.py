@@ -84,3 +84,13 @@ def test_no_two_names_differ_by_a_letter():
     for a, b in permutations(names, 2):
         assert not one_letter_less(a) & one_letter_less(b), (a, b)
         assert b not in {short for _, short in one_letter_less(a)}, (a, b)
+
+
+def test_the_simulators_core_knows_no_language():
+    for module, used in GRAPH.items():
+        if module.startswith("gpumath.simulator."):
+            own = module.split(".")[2]
+            parts = {each.split(".")[2] for each in used if each.startswith("gpumath.simulator.")}
+            assert parts <= {own, "core"}, module
+            text = MODULES[module].read_text("utf-8")
+            assert own != "core" or not re.search(r"cuda\.\w|Numba|__sync|\bast\b", text), module

@@ -10,8 +10,8 @@ import pytest
 from conftest import CARDS, shared
 
 from gpumath import GpuMathError, decode_step, read_model
+from gpumath.models.building import count_model
 from gpumath.models.builtin import BUILT_IN
-from gpumath.models.count import count_model
 from gpumath.models.inference import Serving
 from gpumath.models.model import Memory
 

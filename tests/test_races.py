@@ -38,7 +38,7 @@ def races_by_brute_force(program, array):
 
 @pytest.mark.parametrize("blocks_at_once", [1, 2])
 def test_against_brute_force(blocks_at_once, monkeypatch):
-    monkeypatch.setattr("gpumath.simulator.launch.BATCH_BLOCKS", blocks_at_once)
+    monkeypatch.setattr("gpumath.simulator.core.launch.BATCH_BLOCKS", blocks_at_once)
     rng, racy = random.Random(blocks_at_once), 0
     for _ in range(400):
         array, kinds = rng.choice("ssg"), [*STATEMENTS, "read", "block", "warp"]

@@ -12,7 +12,7 @@ from tensor_layouts import atoms_nv
 
 from gpumath import GpuMathError, tensor_matmul
 from gpumath.tensorcore import lanes, scalar
-from gpumath.tensorcore.unit import float_unit
+from gpumath.tensorcore.datapath import float_unit
 
 A100, H100 = CARDS["a100"], CARDS["h100"]
 RECORDED_ON = {"A2": "a10", "Ada": "l4"}

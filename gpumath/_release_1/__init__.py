@@ -19,6 +19,7 @@ MOVED = {
     "gpumath.runner.card_list": "gpumath.runner.listing",
     "gpumath.runner.notes": "gpumath._release_1.decode",
     "gpumath.runner.question": "gpumath.grading.question",
+    "gpumath.tensorcore.unit": "gpumath.tensorcore.datapath",
 }
 
 

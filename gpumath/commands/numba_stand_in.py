@@ -12,8 +12,9 @@ import numpy as np
 from gpumath import cuda
 from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.intrinsics import CUDA_NAMES, MOST_STATIC
-from gpumath.simulator.launch import MOST_IN_A_BLOCK
+from gpumath.simulator.core.allocation import MOST_STATIC
+from gpumath.simulator.core.launch import MOST_IN_A_BLOCK
+from gpumath.simulator.python.intrinsics import CUDA_NAMES
 
 TYPES = """void boolean bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 intp uintp intc int_
 float16 float32 float64 double complex64 complex128 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8"""

@@ -10,13 +10,13 @@ from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
 from gpumath.commands import numba_stand_in
 from gpumath.kernels import launching
+from gpumath.kernels.floors import check_runs_cuda
 from gpumath.kernels.report import show_report, title
 from gpumath.output.blocks import Heading
 from gpumath.output.page import FORMATS, Page, emit, writing
 from gpumath.output.saying import say
 from gpumath.runner.flags import Parser, page_format
 from gpumath.runner.inputs import STUDIED
-from gpumath.simulator.counts import check_runs_cuda
 from gpumath.specs.naming import card_named
 
 LEGEND = (

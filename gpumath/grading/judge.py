@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpumath.basics.errors import GpuMathError
 from gpumath.kernels import advice
 from gpumath.kernels.launching import Report
-from gpumath.simulator.syntax import KernelError
+from gpumath.simulator.core.program import KernelError
 
 Array = NDArray[Any]
 TOLERANCE = 1e-4  # sums may be taken in any order

@@ -3,14 +3,11 @@
 from collections.abc import Callable
 
 from gpumath.arithmetic.card import Card
+from gpumath.kernels.floors import floors_of
 from gpumath.output.words import digits
-from gpumath.simulator.counts import Counts, Profile
+from gpumath.simulator.core.counts import Counts, Profile
 
 WASTEFUL = 1.5  # times the least that would do
-WIDE_NUMBERS = (
-    "In Numba, a number such as 0.0 or 2 is 64 bits wide, and widens what it meets: write "
-    "np.float32(0) or np.float32(2)."
-)
 
 
 def _worst(profile: Profile, by: Callable[[Counts], float]) -> tuple[int, Counts]:
@@ -59,13 +56,14 @@ def fp64(profile: Profile, card: Card) -> str | None:
     speed = (
         f", at 1/{slower:.0f} of this card's fp32 rate" if card.has("fp64") and slower > 1.5 else ""
     )
-    return f"Line {profile.fp64_lines[0]} widens fp32 data to fp64{speed}. {WIDE_NUMBERS}"
+    cure = profile.words.narrow_numbers
+    return f"Line {profile.fp64_lines[0]} widens fp32 data to fp64{speed}. {cure}"
 
 
 def advice(profile: Profile, card: Card) -> str:
     if profile.problems:
         return f"Mend line {profile.problems[0].line} first: until then a GPU's answer may differ."
-    floors = profile.floors(card)
+    floors = floors_of(profile, card)
     binding = max(floors, key=lambda name: floors[name])
     if not floors[binding]:
         return "This launch moved no data and did no floating-point arithmetic."

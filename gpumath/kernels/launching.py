@@ -12,9 +12,11 @@ import numpy as np
 
 from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.counts import Profile
-from gpumath.simulator.launch import simulate
-from gpumath.simulator.outside import function_of
+from gpumath.kernels.floors import floors_of
+from gpumath.simulator.core.counts import Profile
+from gpumath.simulator.core.launch import simulate
+from gpumath.simulator.python.front_end import PythonProgram
+from gpumath.simulator.python.outside import function_of
 
 QUIET_SECONDS = 1.5  # before progress is shown
 listeners: list[Callable[["Report"], None]] = []
@@ -23,6 +25,9 @@ listeners: list[Callable[["Report"], None]] = []
 @dataclass(kw_only=True, repr=False)
 class Report(Profile):
     """The counts, with ways to show them. Only those ways need more than NumPy."""
+
+    def floors(self, card: Card) -> dict[str, float]:
+        return floors_of(self, card)
 
     def show(self, card: Card | str = "a100") -> None:
         from gpumath.kernels.report import show_report, title
@@ -63,8 +68,9 @@ def launch(
         raise GpuMathError(f"a kernel must be a function; got a {type(function).__name__}")
     if not isinstance(args, tuple | list):
         raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
-    with _progress(kernel.python.__name__) as progress:
-        profile = simulate(kernel, grid, block, [*map(_unwrapped, args)], shared_bytes, progress)
+    program = PythonProgram(kernel)
+    with _progress(program.name) as progress:
+        profile = simulate(program, grid, block, [*map(_unwrapped, args)], shared_bytes, progress)
     report = Report(**vars(profile))
     for line in report.printed:
         print(line)

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from gpumath.arithmetic.card import KIB, Card
 from gpumath.arithmetic.gemm import gemm_time
 from gpumath.kernels.advice import advice, fp64
+from gpumath.kernels.floors import floors_of
 from gpumath.output import blocks
 from gpumath.output.page import current_format, emit
 from gpumath.output.quantity import amount, percent
 from gpumath.output.saying import code, say, table
 from gpumath.output.text.terminal import WIDTH
 from gpumath.output.words import by
-from gpumath.simulator.counts import Counts, Profile
+from gpumath.simulator.core.counts import Counts, Profile
 
 
 def show_source(profile: Profile) -> None:
@@ -59,7 +60,7 @@ def show_source(profile: Profile) -> None:
 
 
 def show_floors(profile: Profile, card: Card) -> None:
-    floors = {name: amount(seconds, "s") for name, seconds in profile.floors(card).items()}
+    floors = {name: amount(seconds, "s") for name, seconds in floors_of(profile, card).items()}
     fmas = [f"{profile.fmas(fmt):,} {fmt} FMAs" for fmt in ("fp32", "fp64") if profile.fmas(fmt)]
     work = [
         ", ".join(fmas) or "no FMAs",

@@ -11,9 +11,9 @@ from typing import Any
 from gpumath.basics.checks import check_number
 from gpumath.basics.errors import GpuMathError
 from gpumath.basics.names import squash, unknown
+from gpumath.models.building import count_model
 from gpumath.models.builtin import BUILT_IN, NOTES
 from gpumath.models.config import Config
-from gpumath.models.count import count_model
 from gpumath.models.model import Model, Weights
 
 LARGEST_CONFIG_BYTES = 10_000_000

@@ -1,1 +1,1 @@
-"""Runs a CUDA kernel with NumPy, many threads at once. Read walk.py first, then requests.py."""
+"""Runs a CUDA kernel with NumPy, in bulk: a core, and a front end for each language."""

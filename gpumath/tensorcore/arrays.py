@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpumath.arithmetic.array_rounding import Floats, as_numbers, exponents, nearest
 from gpumath.arithmetic.formats import Format
 from gpumath.basics.errors import GpuMathError
-from gpumath.tensorcore.unit import FP8_GROUP, FP8_HALVES, Unit
+from gpumath.tensorcore.datapath import FP8_GROUP, FP8_HALVES, Unit
 
 MOST_ELEMENTS = 2**26  # in an operand or the result
 MOST_PRODUCTS = 4096**3

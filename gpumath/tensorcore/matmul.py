@@ -7,7 +7,7 @@ from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
 from gpumath.basics.names import squash
 from gpumath.tensorcore import scalar
-from gpumath.tensorcore.unit import check_emulated, float_unit
+from gpumath.tensorcore.datapath import check_emulated, float_unit
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray

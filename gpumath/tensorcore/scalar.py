@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpumath.arithmetic.formats import FORMATS, Format
-from gpumath.tensorcore.unit import FP8_GROUP, FP8_HALVES, Unit
+from gpumath.tensorcore.datapath import FP8_GROUP, FP8_HALVES, Unit
 
 
 @dataclass(frozen=True)

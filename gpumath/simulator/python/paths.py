@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumath.simulator.lanes import NOBODY, Mask, Vector
-from gpumath.simulator.numbers import NUMBERS, common, select
-from gpumath.simulator.views import View
+from gpumath.simulator.core.lanes import NOBODY, Mask, Vector
+from gpumath.simulator.python.numbers import NUMBERS, common, select
+from gpumath.simulator.python.views import View
 
 
 class Path(NamedTuple):
@@ -76,9 +76,3 @@ def widen(names: dict[str, Any], before: dict[str, Any]) -> None:
         new = names.get(name)
         if new is not old and isinstance(new, NUMBERS) and isinstance(old, NUMBERS):
             names[name] = new if new.dtype == old.dtype else common(new, old)[0]
-
-
-def are_equal(a: Any, b: Any) -> bool:
-    if isinstance(a, NUMBERS) and isinstance(b, NUMBERS):
-        return bool(np.all(a == b))
-    return a is b

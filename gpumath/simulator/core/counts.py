@@ -1,16 +1,15 @@
-"""What a launch did, line by line, and the floors that this sets on a card."""
+"""What a launch did, line by line."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 
-from gpumath.arithmetic.card import FLOP_PER_FMA, Card, check_card
+from gpumath.arithmetic.card import Card
 from gpumath.arithmetic.occupancy import request_cycles
-from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.lanes import WARP, lanes_per_block
-from gpumath.simulator.requests import LINE
-from gpumath.simulator.syntax import Line
+from gpumath.simulator.core.lanes import WARP, lanes_per_block
+from gpumath.simulator.core.program import Line, Words
+from gpumath.simulator.core.requests import LINE
 
 LINES_PER_CYCLE = 4  # that L1 can look up
 
@@ -69,12 +68,6 @@ class Counts:
         )
 
 
-def check_runs_cuda(card: Card) -> None:
-    check_card(card)
-    if card.why_no_cuda:
-        raise GpuMathError(f"floors are for a card that runs CUDA, and {card.why_no_cuda}")
-
-
 def total(parts: Iterable[Counts]) -> Counts:
     whole = Counts()
     for part in parts:
@@ -97,6 +90,7 @@ class Profile(Counts):
     problems: list[Problem]
     fp64_lines: list[int]  # where fp32 data was widened to fp64, though no array holds any
     printed: list[str]
+    words: Words
 
     @property
     def warps(self) -> int:
@@ -107,16 +101,3 @@ class Profile(Counts):
         """By line number. Lines of two files that have one number are added up."""
         numbers = sorted({line.number for line in self.by_line})
         return {n: total(c for at, c in self.by_line.items() if at.number == n) for n in numbers}
-
-    def floors(self, card: Card) -> dict[str, float]:
-        """The seconds that each resource needs at least, with all the card's SMs sharing it."""
-        check_runs_cuda(card)
-        formats = [fmt for fmt in ("fp32", "fp64") if self.fmas(fmt)]
-        for fmt in formats:
-            card.require(fmt)
-        arithmetic = [FLOP_PER_FMA * self.fmas(fmt) / card.vector_flops(fmt) for fmt in formats]
-        return {
-            "arithmetic": max(arithmetic, default=0.0),
-            "DRAM": self.dram_bytes / card.dram_bandwidth,
-            "L1 and shared": self.l1_cycles(card) / (card.sms * card.clock),
-        }

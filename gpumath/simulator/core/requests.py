@@ -2,11 +2,11 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumath.simulator.lanes import WARP, Mask, Vector
+from gpumath.simulator.core.lanes import WARP, Mask, Vector
 
 WORD, SECTOR, LINE = 4, 32, 128  # in bytes. There are 32 banks, each a word wide
 APART = 40  # addresses are under 2**APART, so a warp's number can stand in the bits above
@@ -60,35 +60,47 @@ def _are_paired(mask: Mask, addresses: Vector) -> Vector:
 
 
 class Pattern:
-    """Where the active lanes point, in elements from the lowest. A loop mostly slides one along."""
+    """Where the active lanes point, in bytes from the lowest. A loop mostly slides one along."""
 
     def __init__(self, mask: Mask, offsets: Vector, width: int) -> None:
         self.mask, self.offsets, self.width = mask, offsets, width
+        self.elements = offsets // width
         self._costs: dict[tuple[int, int, bool], Cost] = {}
         self._turns: dict[tuple[int, int, bool], tuple[Vector, int]] = {}
-
-    @cached_property
-    def addresses(self) -> Vector:
-        return distinct(self.offsets) * self.width
+        self._sectors: dict[int, Vector] = {}
+        self._in_blocks: dict[int, Vector] = {}
 
     @cached_property
     def alignment(self) -> int:
-        """The largest power of two that divides every lane's distance in bytes from the lowest."""
-        bits = int(np.bitwise_or.reduce(self.offsets)) * self.width | LINE
+        """The largest power of two that divides every lane's distance from the lowest."""
+        bits = int(np.bitwise_or.reduce(self.offsets)) | LINE
         return bits & -bits
 
     @cached_property
     def _by_warp(self) -> Vector:
-        return distinct(self.mask.lanes // WARP << APART | self.offsets * self.width)
+        return distinct(self.mask.lanes // WARP << APART | self.offsets)
 
     @cached_property
     def _fewest_sectors(self) -> int:
         return int(np.ceil(np.bincount(self._by_warp >> APART) * self.width / SECTOR).sum())
 
+    def sectors(self, start: int) -> Vector:
+        """The different ones that it touches, counted from the one that it starts in."""
+        if (shift := start % SECTOR) not in self._sectors:
+            self._sectors[shift] = distinct((self.offsets + shift) // SECTOR)
+        return self._sectors[shift]
+
+    def in_blocks(self, lanes_per_block: int, block_bytes: int) -> Vector:
+        """Its elements, in memory of which each block has a copy."""
+        if block_bytes not in self._in_blocks:
+            starts = self.mask.lanes // lanes_per_block * (block_bytes // self.width)
+            self._in_blocks[block_bytes] = self.elements + starts
+        return self._in_blocks[block_bytes]
+
     def _wavefronts(self, start: int, width: int, may_pair: bool) -> tuple[Vector, int]:
         key = (start % WORD, width, may_pair and width > WORD)  # whole words only renumber banks
         if key not in self._turns:
-            self._turns[key] = wavefronts(self.mask, self.offsets * self.width + key[0], *key[1:])
+            self._turns[key] = wavefronts(self.mask, self.offsets + key[0], *key[1:])
         return self._turns[key]
 
     def in_shared(self, start: int, width: int, is_load: bool) -> Cost:
@@ -123,17 +135,18 @@ class Patterns:
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Pattern] = {}
 
-    def of(self, mask: Mask, offsets: Vector, width: int) -> tuple[Pattern, int]:
+    def of(self, mask: Mask, addresses: Any, width: int) -> tuple[Pattern, int]:
         """The pattern, and the address at which it starts."""
+        offsets = mask.pick(addresses)
         lowest = int(offsets.min())
         offsets = offsets - lowest
-        key = (mask.bits.tobytes(), width, offsets[:: mask.count // 29 + 1].tobytes())
+        key = (mask.key, width, offsets[:: mask.count // 29 + 1].tobytes())
         pattern = self._known.get(key)
         if pattern is None or not (pattern.offsets == offsets).all():
             if len(self._known) >= KEPT_PATTERNS:
                 self._known.clear()
             pattern = self._known[key] = Pattern(mask, offsets, width)
-        return pattern, lowest * width
+        return pattern, lowest
 
 
 def joined(pattern: Pattern, starts: set[int]) -> Counter[tuple[int, int]]:

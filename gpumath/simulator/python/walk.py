@@ -11,25 +11,19 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-import numpy as np
-
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.expressions import Expressions, signature_of, unmixed
-from gpumath.simulator.lanes import NOBODY
-from gpumath.simulator.library import steps_of
-from gpumath.simulator.numbers import cast, describe, truth
-from gpumath.simulator.outside import Function, adopt
-from gpumath.simulator.paths import NO_PATH, Path, are_equal, join, widen
-from gpumath.simulator.run import Run
-from gpumath.simulator.syntax import KernelError, source_of
-from gpumath.simulator.views import Subscript, View, constant
+from gpumath.simulator.core.lanes import NOBODY
+from gpumath.simulator.core.loops import Watch, expect_rounds, next_round
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.expressions import Expressions, Known, signature_of, unmixed
+from gpumath.simulator.python.library import steps_of
+from gpumath.simulator.python.numbers import cast, describe, truth
+from gpumath.simulator.python.outside import Function, adopt
+from gpumath.simulator.python.paths import NO_PATH, Path, join, widen
+from gpumath.simulator.python.syntax import source_of
+from gpumath.simulator.python.views import Subscript, View, constant
 
-MOST_WHILE_ROUNDS = 100_000  # with those of the loops inside it
 DEEPEST_CALL = 40
-WAITING = (
-    "If a thread waits here for another, that is the cause: the simulator runs a warp in "
-    "lock-step, and blocks one batch after another"
-)
 
 
 @dataclass
@@ -39,9 +33,11 @@ class Parked:
 
 
 class Walk(Expressions):
-    def __init__(self, run: Run, function: Function, names: dict[str, Any], depth: int = 0) -> None:
-        super().__init__(run, function, names)
-        self.source = run.sources.setdefault(function.python.__code__, source_of(function.python))
+    def __init__(
+        self, run: Run, known: Known, function: Function, names: dict[str, Any], depth: int = 0
+    ) -> None:
+        super().__init__(run, known, function, names)
+        self.source = known.sources.setdefault(function.python.__code__, source_of(function.python))
         self.depth, self.returned = depth, NO_PATH
         self.loops: list[Parked] = []
 
@@ -57,7 +53,7 @@ class Walk(Expressions):
         if self.depth == DEEPEST_CALL:
             raise GpuMathError(f"calls go {DEEPEST_CALL} deep, which is the limit. Do they end?")
         caller, names = self.run.line, bind(function, arguments, named)
-        result = Walk(self.run, function, names, self.depth + 1).body()
+        result = Walk(self.run, self.known, function, names, self.depth + 1).body()
         self.run.at(caller)
         dtype = function.types[0] if function.signature else None
         return unmixed(result) if dtype is None else cast(result, dtype)
@@ -71,10 +67,8 @@ class Walk(Expressions):
             self.run.step(line := self.source.lines[node.lineno])
             try:
                 getattr(self, type(node).__name__)(node)
-            except KernelError:
-                raise
             except GpuMathError as cause:
-                raise KernelError(line, cause) from None
+                raise self.run.located(cause, line) from None
 
     def park(self) -> Path:
         path, self.run.mask = Path(self.run.mask, self.names), NOBODY
@@ -106,7 +100,7 @@ class Walk(Expressions):
             if leaving:
                 finished = join(finished, Path(leaving, dict(self.names)))
             if run.mask:
-                run.next_round()
+                next_round(run)
                 begin(round_)
                 self.block(node.body)
                 if parked.continued.mask:
@@ -121,33 +115,16 @@ class Walk(Expressions):
     def For(self, node: ast.For) -> None:
         steps = steps_of(self.run, self.value(node.iter))
         if not any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(node)):
-            self.run.expect_rounds(int(self.run.mask.pick(steps.length).max()))
+            expect_rounds(self.run, int(self.run.mask.pick(steps.length).max()))
         self.loop(node, lambda i: i < steps.length, lambda i: self.put(node.target, steps.item(i)))
 
     def While(self, node: ast.While) -> None:
-        run, first_round = self.run, self.run.rounds
-        last: list[Any] = []
-
-        def watch(round_: int) -> None:
-            """A round that changes nothing will be followed by another like it."""
-            now = [np.int64(run.mask.count), np.int64(run.stores), *self.names.values()]
-            is_stuck = (
-                round_ % 64 == 63 and len(now) == len(last) and all(map(are_equal, now, last))
-            )
-            last[:] = now
-            if is_stuck:
-                who = run.batch.name(run.mask.lanes[0])
-                raise GpuMathError(
-                    f"this loop never ends for {who}: a round changes nothing. {WAITING}"
-                )
-            if run.rounds - first_round > MOST_WHILE_ROUNDS:
-                raise GpuMathError(
-                    f"this loop seems endless: {run.batch.name(run.mask.lanes[0])} is still in it "
-                    f"after {MOST_WHILE_ROUNDS:,} rounds, counting any loops inside it, and that "
-                    "is the simulator's limit"
-                )
-
-        self.loop(node, lambda _: truth(self.value(node.test)), watch)
+        watch = Watch(self.run)
+        self.loop(
+            node,
+            lambda _: truth(self.value(node.test)),
+            lambda number: watch.round(number, self.names.values()),
+        )
 
     def Break(self, node: ast.Break) -> None:
         self.loops[-1].broken = join(self.loops[-1].broken, self.park())

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.memory import Memory, Place
-from gpumath.simulator.numbers import Type, cast, integer
-from gpumath.simulator.run import Run
+from gpumath.simulator.core.loops import expect_rounds, next_round
+from gpumath.simulator.core.memory import Memory, Place, check_bounds, is_within
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.numbers import Type, cast, integer
 
 
 @dataclass(slots=True, eq=False)
 class View:
     memory: Memory
     dtype: Type
-    start: Any  # in elements, as the strides are
+    start: Any  # in bytes, as the strides are
     shape: tuple[Any, ...]
     strides: tuple[Any, ...]
 
@@ -25,7 +26,7 @@ class View:
 
     @classmethod
     def packed(cls, memory: Memory, dtype: Type, shape: tuple[int, ...], start: Any = 0) -> "View":
-        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        strides = tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         return cls(memory, dtype, start, shape, strides)
 
     def attribute(self, name: str) -> Any:
@@ -33,7 +34,7 @@ class View:
             case "shape":
                 return tuple(map(np.int64, self.shape))
             case "strides":
-                return tuple(np.int64(each * self.dtype.itemsize) for each in self.strides)
+                return tuple(map(np.int64, self.strides))
             case "size":
                 return np.int64(math.prod(self.shape))
             case "ndim":
@@ -57,7 +58,9 @@ class Subscript:
             raise GpuMathError(
                 f"a {len(array.shape)}-dimensional array cannot take {given} indices"
             )
-        start, shape, strides = array.start, [], []
+        self.base: Any = 0
+        self.shift, shape, strides = 0, [], []
+        self._move(array.start)
         for each, size, stride in zip(self.indices, array.shape, array.strides, strict=False):
             if isinstance(each, slice):
                 first, length, step = _span(run, each, size)
@@ -65,29 +68,26 @@ class Subscript:
                 strides.append(stride * step)
             else:
                 first = self._within(integer(each, "an index"), size)
-            moved = first if type(stride) is int and stride == 1 else first * stride
-            start = moved if type(start) is int and start == 0 else start + moved
-        self.start = start
-        self.shape, self.strides = (
-            (*shape, *array.shape[given:]),
-            (*strides, *array.strides[given:]),
-        )
+            self._move(first * stride)
+        self.shape = (*shape, *array.shape[given:])
+        self.strides = (*strides, *array.strides[given:])
+
+    def _move(self, by: Any) -> None:
+        """What all lanes share is kept apart, as it costs nothing to add."""
+        if isinstance(by, np.ndarray):
+            self.base = by if type(self.base) is int else self.base + by
+        else:
+            self.shift += int(by)
 
     def _within(self, index: Any, size: Any) -> Any:
         """A negative index counts from the end, as in Python."""
-        mask = self.run.mask
-        if type(size) is int:
-            active = index if type(index) is int else mask.pick(index).view(np.uint64).max()
-            if 0 <= active < size:
-                return index
-        if (outside := mask.pick((index < -size) | (index >= size))).any():
-            lane = mask.lanes[outside.argmax()]
-            shape = tuple(_in_lane(each, lane) for each in self.array.shape)
-            raise GpuMathError(
-                f"{self.run.batch.name(lane)} wants {self.name(lane)}, which is out of bounds: the "
-                f"shape is {shape}. A GPU would not check, and would use what lies there."
-            )
-        return index + (index < 0) * size
+        if not is_within(self.run, index, size):
+            index = index + (index < 0) * size
+            check_bounds(self.run, index, size, self.name, self._extent)
+        return index
+
+    def _extent(self, lane: int) -> str:
+        return f"the shape is {tuple(_in_lane(each, lane) for each in self.array.shape)}"
 
     def name(self, lane: int) -> str:
         parts = [":" if isinstance(i, slice) else str(_in_lane(i, lane)) for i in self.indices]
@@ -95,17 +95,17 @@ class Subscript:
 
     @property
     def place(self) -> Place:
-        return Place(self.array.dtype, self.start, self.name)
+        return Place(self.array.dtype, self.base, self.shift, self.name)
 
     @property
     def view(self) -> View:
-        return View(self.array.memory, self.array.dtype, self.start, self.shape, self.strides)
+        start = self.base + self.shift
+        return View(self.array.memory, self.array.dtype, start, self.shape, self.strides)
 
     def load(self) -> Any:
         return self.view if self.shape else self.array.memory.load(self.run, self.place)
 
     def store(self, value: Any) -> None:
-        self.run.stores += 1
         if self.shape:
             self._fill(value)
         else:
@@ -121,9 +121,9 @@ class Subscript:
             value = tuple(Subscript(run, value, np.int64(i)).load() for i in range(size))
         if isinstance(value, tuple) and len(value) not in (1, length):
             raise GpuMathError(f"{len(value)} values cannot fill a slice of {length}")
-        run.expect_rounds(length)
+        expect_rounds(run, length)
         for i in range(length):
-            run.next_round()
+            next_round(run)
             item = value[i % len(value)] if isinstance(value, tuple) else value
             Subscript(run, self.view, np.int64(i)).store(item)
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.numbers import (
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.numbers import (
     FLOAT64,
     INT64,
     NUMBERS,
@@ -22,10 +23,7 @@ from gpumath.simulator.numbers import (
     number,
     truth,
 )  # fmt: skip
-from gpumath.simulator.run import Run
-from gpumath.simulator.views import Subscript, View
-
-MOST_PRINTED = 4096  # lines; a GPU's buffer for them overflows too
+from gpumath.simulator.python.views import Subscript, View
 
 
 @dataclass
@@ -95,10 +93,7 @@ def _print(run: Run, *values: Any) -> None:
         x = value[lane] if isinstance(value, np.ndarray) else value
         return f"{x:f}" if x.dtype.kind == "f" else str(x)
 
-    lanes = run.mask.lanes[: max(0, MOST_PRINTED + 1 - len(run.printed))]
-    run.printed += [" ".join(shown(value, lane) for value in values) for lane in lanes]
-    if len(run.printed) > MOST_PRINTED:
-        run.printed[MOST_PRINTED:] = [f"(only the first {MOST_PRINTED:,} lines are printed)"]
+    run.write_lines(lambda lane: " ".join(shown(value, lane) for value in values))
 
 
 def _real(function: Callable[..., Any], arity: int, run: Run, *operands: Any) -> Any:

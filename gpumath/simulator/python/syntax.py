@@ -7,6 +7,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core.program import KernelError, Line
 
 UNSUPPORTED = {
     "a list, set or dict (use a tuple or cuda.local.array)": (ast.List, ast.Set, ast.Dict),
@@ -19,20 +20,6 @@ UNSUPPORTED = {
     "an f-string": (ast.JoinedStr,), "unpacking with *": (ast.Starred,), "@": (ast.MatMult,),
 }  # fmt: skip
 HARMLESS_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "strides")
-
-
-class Line(NamedTuple):
-    file: str
-    number: int
-    text: str
-
-
-class KernelError(GpuMathError):
-    """A mistake that has been traced to its line."""
-
-    def __init__(self, line: Line, cause: object) -> None:
-        super().__init__(f"line {line.number}, `{line.text.strip()}`: {cause}")
-        self.line = line.number
 
 
 class Source(NamedTuple):

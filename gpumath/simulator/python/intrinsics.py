@@ -7,20 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.arithmetic.card import KIB
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.atomics import ATOMICS
-from gpumath.simulator.lanes import WARP
-from gpumath.simulator.library import LIBRARY
-from gpumath.simulator.memory import Local, Shared
-from gpumath.simulator.numbers import FLOAT64, cast, common, integer, select, truth
-from gpumath.simulator.outside import as_type
-from gpumath.simulator.run import Run
-from gpumath.simulator.together import TOGETHER
-from gpumath.simulator.views import View, constant
-
-MOST_STATIC, MOST_SHARED = 48 * KIB, 227 * KIB  # for a block, on any GPU so far
-MOST_LOCAL = 16 * KIB  # the simulator's own limit
+from gpumath.simulator.core.allocation import local_memory, shared_memory
+from gpumath.simulator.core.lanes import WARP
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.cooperation import ATOMICS, TOGETHER
+from gpumath.simulator.python.library import LIBRARY
+from gpumath.simulator.python.numbers import FLOAT64, cast, common, integer, select, truth
+from gpumath.simulator.python.outside import as_type
+from gpumath.simulator.python.views import View, constant
 
 
 def _position(of: str, axis: int, run: Run) -> Any:
@@ -60,37 +55,13 @@ def _shared_array(run: Run, shape: Any, dtype: Any, alignment: Any = None) -> Vi
     """An array of size 0 is the dynamic shared memory, whose size the launch gives."""
     sizes, kind = _shape(run, shape), as_type(dtype)
     size = math.prod(sizes) * kind.itemsize
-    key = (run.call, size) if size else "dynamic"
-    if key not in run.shared:
-        static = size + sum(each.size for at, each in run.shared.items() if at != "dynamic")
-        run.static_bytes = max(run.static_bytes, static)
-        if static > MOST_STATIC:
-            raise GpuMathError(
-                f"the shared arrays take {static:,} bytes, and no GPU lets a kernel declare over "
-                f"{MOST_STATIC:,}"
-            )
-        check_shared(static + run.dynamic_bytes)
-        run.shared[key] = Shared(run.batch, size or run.dynamic_bytes, kind.itemsize)
-    run.shared[key].admit(run.batch, kind.itemsize)
     dynamic = (run.dynamic_bytes // kind.itemsize,)
-    return View.packed(run.shared[key], kind, sizes if size else dynamic)
-
-
-def check_shared(size: int) -> None:
-    if size > MOST_SHARED:
-        raise GpuMathError(
-            f"a block wants {size:,} bytes of shared memory, and no GPU gives over {MOST_SHARED:,}"
-        )
+    return View.packed(shared_memory(run, size, kind.itemsize), kind, sizes if size else dynamic)
 
 
 def _local_array(run: Run, shape: Any, dtype: Any, alignment: Any = None) -> View:
     sizes, kind = _shape(run, shape), as_type(dtype)
-    run.local_bytes[run.call] = math.prod(sizes) * kind.itemsize
-    if sum(run.local_bytes.values()) > MOST_LOCAL:
-        raise GpuMathError(
-            f"the simulator gives a thread at most {MOST_LOCAL:,} bytes of local arrays"
-        )
-    return View.packed(Local(run.batch, math.prod(sizes), kind), kind, sizes)
+    return View.packed(local_memory(run, math.prod(sizes), kind), kind, sizes)
 
 
 def _on_bits(function: Callable[[str], int], run: Run, x: Any) -> Any:

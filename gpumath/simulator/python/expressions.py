@@ -6,13 +6,14 @@ import inspect
 from collections.abc import Callable
 from functools import cache, reduce
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.intrinsics import FUNCTIONS, VARIABLES
-from gpumath.simulator.numbers import (
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.intrinsics import FUNCTIONS, VARIABLES
+from gpumath.simulator.python.numbers import (
     COMPARISONS,
     NUMBERS,
     binary,
@@ -23,21 +24,28 @@ from gpumath.simulator.numbers import (
     truth,
     unary,
 )  # fmt: skip
-from gpumath.simulator.outside import Function, Intrinsic, adopt
-from gpumath.simulator.paths import Mixed, PartlySet, merge
-from gpumath.simulator.run import Run
-from gpumath.simulator.views import Subscript, View, constant
+from gpumath.simulator.python.outside import Function, Intrinsic, adopt
+from gpumath.simulator.python.paths import Mixed, PartlySet, merge
+from gpumath.simulator.python.syntax import Source
+from gpumath.simulator.python.views import Subscript, View, constant
 
 KNOWN = {*FUNCTIONS, *VARIABLES}
 KNOWN |= {name.rpartition(".")[0] for name in KNOWN}
 signature_of = cache(inspect.signature)
 
 
+class Known(NamedTuple):
+    """What a launch has looked up so far."""
+
+    sources: dict[object, Source]
+    constants: dict[object, Any]  # the names that its functions take from outside
+
+
 class Expressions:
     """One call of one function. Each method is named after the syntax that it works out."""
 
-    def __init__(self, run: Run, function: Function, names: dict[str, Any]) -> None:
-        self.run, self.function, self.names = run, function, names
+    def __init__(self, run: Run, known: Known, function: Function, names: dict[str, Any]) -> None:
+        self.run, self.known, self.function, self.names = run, known, function, names
 
     def walk_into(self, function: Function, arguments: list[Any], named: dict[str, Any]) -> Any:
         raise NotImplementedError  # a device function has statements, which are walk.py's job
@@ -74,7 +82,7 @@ class Expressions:
         return unmixed(value)
 
     def _from_outside(self, name: str) -> Any:
-        python, constants = self.function.python, self.run.constants
+        python, constants = self.function.python, self.known.constants
         if (python, name) not in constants:
             cells = dict(zip(python.__code__.co_freevars, python.__closure__ or (), strict=True))
             try:
@@ -103,9 +111,9 @@ class Expressions:
         ):
             return getattr(owner, name)
         elif isinstance(owner, ModuleType | type) and hasattr(owner, name):
-            if (owner, name) not in self.run.constants:
-                self.run.constants[owner, name] = adopt(getattr(owner, name), name)
-            return self.run.constants[owner, name]
+            if (owner, name) not in self.known.constants:
+                self.known.constants[owner, name] = adopt(getattr(owner, name), name)
+            return self.known.constants[owner, name]
         raise GpuMathError(f"{ast.unparse(node)} is not supported in a kernel")
 
     def Subscript(self, node: ast.Subscript) -> Any:
@@ -188,7 +196,7 @@ class Expressions:
             return cast(arguments[0], callee)
         if not (isinstance(callee, Intrinsic) and callee.described in FUNCTIONS):
             raise GpuMathError(f"{ast.unparse(node.func)}() is not supported in a kernel")
-        function, self.run.call = FUNCTIONS[callee.described], node
+        function, self.run.site = FUNCTIONS[callee.described], node
         try:
             signature_of(function).bind(self.run, *arguments, **named)
         except TypeError as mismatch:

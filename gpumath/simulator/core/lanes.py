@@ -34,6 +34,10 @@ class Mask:
         return np.packbits(self.on, bitorder="little").view("<u4")
 
     @cached_property
+    def key(self) -> bytes:
+        return self.bits.tobytes()
+
+    @cached_property
     def warps(self) -> int:
         """Those with an active lane."""
         return int(np.count_nonzero(self.bits))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumath.simulator.lanes import WARP, Batch, Vector
+from gpumath.simulator.core.lanes import WARP, Batch, Vector
 
 CLASHES = {
     "read": ("write", "atomic"),

@@ -7,35 +7,35 @@ from typing import Any
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.counts import Counts, Problem
-from gpumath.simulator.lanes import Batch
-from gpumath.simulator.numbers import FLOAT32, FLOAT64
-from gpumath.simulator.races import LINE_BITS
-from gpumath.simulator.requests import Patterns
-from gpumath.simulator.syntax import Line, Source
+from gpumath.simulator.core.counts import Counts, Problem
+from gpumath.simulator.core.lanes import Batch
+from gpumath.simulator.core.program import KernelError, Line, Program
+from gpumath.simulator.core.races import LINE_BITS
+from gpumath.simulator.core.requests import Patterns
 
-MOST_ROUNDS = 1_000_000  # of all loops, in all batches
-TOO_LONG = (
-    f"the launch needs over {MOST_ROUNDS:,} rounds of its loops, which is the simulator's limit"
-)
-SMALLER = "Try a smaller problem: the counts for each warp will be much the same."
+MOST_PRINTED = 4096  # lines; a GPU's buffer for them overflows too
+FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 LANE_FORMATS = {FLOAT32: "fp32", FLOAT64: "fp64"}
 
 
 class Run:
-    def __init__(self, dynamic_bytes: int, progress: Callable[[float], None]) -> None:
+    def __init__(
+        self, program: Program, dynamic_bytes: int, progress: Callable[[float], None]
+    ) -> None:
+        self.program, self.words = program, program.words
         self.dynamic_bytes, self.static_bytes = dynamic_bytes, 0
         self.progress, self.share_done = progress, 0.0
         self.patterns = Patterns()
-        self.sources: dict[object, Source] = {}
-        self.constants: dict[object, Any] = {}  # the names that kernels take from outside
+        self.arrays: list[Any] = []  # the global memories that it can reach
+        self.has_fp64_data = False
         self.by_line: dict[Line, Counts] = defaultdict(Counts)
         self.numbered: dict[Line, int] = {}  # from 1, for the records of races.py
         self.problems: dict[object, Problem] = {}
         self.widened: dict[int, None] = {}
         self.printed: list[str] = []
         self.rounds = self.stores = 0
-        self.call: object = None  # the syntax of the call being made, which names a shared array
+        self.line = program.heading
+        self.site: object = None  # the declaration being run, which tells one array from another
 
     def start(self, batch: Batch) -> None:
         self.batch, self.mask = batch, batch.threads
@@ -57,10 +57,22 @@ class Run:
             raise GpuMathError("the kernel has more lines than the simulator can watch")
         return self.numbered.setdefault(self.line, len(self.numbered) + 1)
 
+    def located(self, cause: GpuMathError, line: Line | None = None) -> GpuMathError:
+        if isinstance(cause, KernelError):
+            return cause
+        return KernelError(line or self.line, cause, self.program.heading)
+
     def report(self, kind: str, message: str, other: object = None) -> None:
         """Once for each line, or each pair of lines."""
-        problem = Problem(kind, self.line.number, f"Line {self.line.number}: {message}")
+        where = "L" + self.line.named(self.program.heading)[1:]
+        problem = Problem(kind, self.line.number, f"{where}: {message}")
         self.problems.setdefault((kind, frozenset([self.line, other])), problem)
+
+    def write_lines(self, line_of: Callable[[int], str]) -> None:
+        """What each active lane prints."""
+        self.printed += map(line_of, self.mask.lanes[: MOST_PRINTED + 1 - len(self.printed)])
+        if len(self.printed) > MOST_PRINTED:
+            self.printed[MOST_PRINTED:] = [f"(only the first {MOST_PRINTED:,} lines are printed)"]
 
     def computed(self, kind: str, result: Any, *operands: Any) -> Any:
         """Count a "multiply" or an "add". What all lanes share, a compiler works out only once."""
@@ -72,13 +84,3 @@ class Run:
         if result.dtype == FLOAT64 and any(each.dtype == FLOAT32 for each in operands):
             self.widened[self.line.number] = None
         return result
-
-    def expect_rounds(self, more: int) -> None:
-        if self.rounds + more > MOST_ROUNDS:
-            raise GpuMathError(f"{TOO_LONG}. {SMALLER}")
-
-    def next_round(self) -> None:
-        self.rounds += 1
-        if self.rounds % 256 == 0:
-            self.expect_rounds(0)
-            self.progress(self.share_done)

@@ -1,6 +1,5 @@
 """What a kernel takes from outside itself: arguments, constants, types and other functions."""
 
-import math
 import re
 import sys
 from dataclasses import dataclass
@@ -10,15 +9,12 @@ from typing import Any
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.lanes import Vector
-from gpumath.simulator.memory import Global, Memory
-from gpumath.simulator.numbers import Type, cast, literal
-from gpumath.simulator.views import View
+from gpumath.simulator.core.allocation import constant_memory
+from gpumath.simulator.python.numbers import Type, cast, literal
+from gpumath.simulator.python.views import View
 
 CUDA_MODULES = ("gpumath.cuda", "numba.cuda", "numba.cuda.simulator")
 NUMBA_SPELLINGS = {"boolean": "bool", "bool_": "bool"}
-ALIGNMENT = 256  # of whatever CUDA allocates
-MOST_ELEMENTS = 2**26  # in one array, from its first to its last
 
 
 @dataclass(frozen=True)
@@ -99,8 +95,7 @@ def adopt(thing: Any, name: str) -> Any:
     if isinstance(thing, tuple):
         return getattr(type(thing), "_make", tuple)(adopt(each, name) for each in thing)
     if isinstance(thing, np.ndarray):
-        array = _checked(thing.copy(), name)
-        return View.packed(Memory(array.reshape(-1).view(np.uint8)), array.dtype, array.shape)
+        return View.packed(constant_memory(thing, name), thing.dtype, thing.shape)
     if isinstance(thing, ModuleType):
         return Intrinsic("cuda") if thing.__name__ in CUDA_MODULES else thing
     if isinstance(thing, type) and issubclass(thing, np.generic):
@@ -132,71 +127,3 @@ def _callable(thing: Any, name: str) -> Any:
     raise GpuMathError(
         f"{name} is a {type(thing).__name__}; a kernel can use numbers, tuples and NumPy arrays"
     )
-
-
-def _checked(array: Vector, name: str) -> Vector:
-    if array.dtype.kind not in "biufc" or not array.dtype.isnative or array.itemsize > 16:
-        raise GpuMathError(f"{name} is an array of {array.dtype}; only plain numbers are supported")
-    if any(stride % array.itemsize for stride in array.strides):
-        raise GpuMathError(f"the elements of {name} are not aligned; pass a copy of it")
-    return array
-
-
-def _bounds(array: Vector) -> tuple[int, int]:
-    """The addresses of its first byte, and of the one after its last."""
-    reach = [max(size - 1, 0) * step for size, step in zip(array.shape, array.strides, strict=True)]
-    first = array.__array_interface__["data"][0] + sum(min(0, each) for each in reach)
-    return first, first + sum(map(abs, reach)) + array.itemsize
-
-
-def _owner(array: Vector) -> Vector:
-    return _owner(array.base) if isinstance(array.base, np.ndarray) else array
-
-
-class Arrays:
-    """A launch's arrays. The kernel works on copies, so that a mistake leaves the user's alone.
-
-    Arrays that overlap share one memory, and a slice keeps its distance from its array's start.
-    """
-
-    def __init__(self, arrays: dict[str, Vector], only_read: set[str]) -> None:
-        self.views: dict[str, View] = {}
-        self.memories: list[Global] = []
-        self._copies: list[tuple[Global, Vector, Vector]] = []
-        groups: list[dict[str, Vector]] = []
-        end = 0
-        for name, array in sorted(arrays.items(), key=lambda pair: _bounds(pair[1])):
-            first, last = _bounds(_checked(array, name))
-            if last - first > MOST_ELEMENTS * array.itemsize:
-                raise GpuMathError(
-                    f"{name} spans over {MOST_ELEMENTS:,} elements, which is the limit"
-                )
-            if first >= end:
-                groups.append({})
-            groups[-1][name], end = array, max(end, last)
-        for group in groups:
-            self._allocate(group, is_watched=not group.keys() <= only_read)
-
-    def _allocate(self, group: dict[str, Vector], is_watched: bool) -> None:
-        arrays = list(group.values())
-        first, last = _bounds(arrays[0])[0], max(_bounds(each)[1] for each in arrays)
-        origin = first - (first - _bounds(_owner(arrays[0]))[0]) % ALIGNMENT
-        data = np.zeros(math.ceil((last - origin) / ALIGNMENT) * ALIGNMENT, np.uint8)
-        is_writable = any(each.flags.writeable for each in arrays)
-        memory = Global(data, min(each.itemsize for each in arrays), is_watched, is_writable)
-        self.memories.append(memory)
-        for name, array in group.items():
-            start, width = array.__array_interface__["data"][0] - origin, array.itemsize
-            if start % width:
-                raise GpuMathError(f"the elements of {name} are not aligned; pass a copy of it")
-            if array.size:
-                copy: Vector = np.ndarray(array.shape, array.dtype, data, start, array.strides)
-                copy[...] = array
-                self._copies.append((memory, array, copy))
-            strides = tuple(stride // width for stride in array.strides)
-            self.views[name] = View(memory, array.dtype, start // width, array.shape, strides)
-
-    def copy_back(self) -> None:
-        for memory, array, copy in self._copies:
-            if array.flags.writeable and memory.written.any():
-                array[...] = copy

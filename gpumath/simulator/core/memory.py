@@ -6,23 +6,46 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.lanes import WARP, Batch, Vector
-from gpumath.simulator.numbers import Type
-from gpumath.simulator.races import Clash, History
-from gpumath.simulator.requests import APART, SECTOR, Pattern, distinct, joined
-from gpumath.simulator.run import Run
+from gpumath.simulator.core.lanes import WARP, Batch, Vector
+from gpumath.simulator.core.races import Clash, History
+from gpumath.simulator.core.requests import APART, SECTOR, Pattern, distinct, joined
+from gpumath.simulator.core.run import Run
 
 MOST_WAITING = 1024  # shared loads that are put off until the next barrier
 VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 PAST = {"read": "read", "write": "wrote", "atomic": "updated atomically"}
 
+Type = np.dtype[Any]
+
 
 class Place(NamedTuple):
-    """One element for each lane."""
+    """One element for each lane, at base + shift bytes into a memory."""
 
     dtype: Type
-    offset: Any  # in elements
+    base: Any  # a vector, or 0 if all lanes want the same
+    shift: int
     name: Callable[[int], str]  # as one lane would write it, such as tile[3, 4]
+
+
+def is_within(run: Run, index: Any, size: Any) -> bool:
+    """Is it from 0 up to the size, in every active lane?"""
+    if type(size) is not int:
+        return not run.mask.pick((index < 0) | (index >= size)).any()
+    return bool(
+        0 <= (index if type(index) is int else run.mask.pick(index).view("u8").max()) < size
+    )
+
+
+def check_bounds(
+    run: Run, index: Any, size: Any, name: Callable[[int], str], extent: Callable[[int], str]
+) -> None:
+    """`name` and `extent` put what one lane wants, and what there is, in the front end's words."""
+    if not is_within(run, index, size):
+        lane = run.mask.lanes[run.mask.pick((index < 0) | (index >= size)).argmax()]
+        raise GpuMathError(
+            f"{run.batch.name(lane)} wants {name(lane)}, which is out of bounds: {extent(lane)}. "
+            "A GPU would not check, and would use what lies there."
+        )
 
 
 class Memory:
@@ -31,18 +54,28 @@ class Memory:
     def __init__(self, data: Vector) -> None:
         self.data = data  # bytes
 
-    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Vector:
-        """Count and check an access. Returns the active lanes' positions in the data."""
+    def reach(
+        self, run: Run, kind: str, place: Place, values: Vector | None = None
+    ) -> tuple[int, Vector]:
+        """Count and check an access. Gives an element, and each active lane's distance from it."""
         if kind != "read":
             raise GpuMathError("this array is a constant; to write one, pass it as an argument")
-        return run.mask.pick(place.offset)
+        pattern, start = _pattern_of(run, place)
+        return start // pattern.width, pattern.elements
 
     def load(self, run: Run, place: Place) -> Vector:
-        return run.mask.spread(self.data.view(place.dtype).take(self.reach(run, "read", place)))
+        first, at = self.reach(run, "read", place)
+        return run.mask.spread(self.data.view(place.dtype)[first:].take(at))
 
     def store(self, run: Run, place: Place, value: Any) -> None:
-        values = run.mask.pick(value)
-        self.data.view(place.dtype)[self.reach(run, "write", place, values)] = values
+        run.stores += 1
+        first, at = self.reach(run, "write", place, values := run.mask.pick(value))
+        self.data.view(place.dtype)[first:][at] = values
+
+
+def _pattern_of(run: Run, place: Place) -> tuple[Pattern, int]:
+    pattern, lowest = run.patterns.of(run.mask, place.base, place.dtype.itemsize)
+    return pattern, lowest + place.shift
 
 
 class Watched(Memory):
@@ -86,11 +119,13 @@ class Global(Watched):
         super().__init__(data, cell_bytes)
         self.is_watched, self.is_writable = is_watched, is_writable
         self.fetched, self.written = np.zeros((2, data.size // SECTOR + 1), bool)
+        self.lent_by: list[tuple[Vector, Vector]] = []  # a user's array, and its copy in the data
 
-    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Vector:
-        at, width = run.mask.pick(place.offset), place.dtype.itemsize
-        pattern, start = run.patterns.of(run.mask, at, width)
-        sectors = (pattern.addresses + start) // SECTOR
+    def reach(
+        self, run: Run, kind: str, place: Place, values: Vector | None = None
+    ) -> tuple[int, Vector]:
+        pattern, start = _pattern_of(run, place)
+        sectors, first = pattern.sectors(start) + start // SECTOR, start // pattern.width
         if kind != "write":
             self.fetched[sectors[~self.written[sectors]] if self.is_watched else sectors] = True
         if kind != "read":
@@ -98,7 +133,7 @@ class Global(Watched):
                 raise GpuMathError("this array is read-only; pass a copy of it")
             self.written[sectors] = True
         if kind == "atomic":
-            _count_atomic(run, at)
+            _count_atomic(run, pattern.elements)
         else:
             cost, counts = pattern.in_global(start), run.counts
             counts.global_requests += run.mask.warps
@@ -107,9 +142,14 @@ class Global(Watched):
             counts.as_written.update(cost.requests)
             counts.merged.update(cost.requests)
         if self.is_watched:
-            self.check(run, kind, place, at, values)
-            self.record(run.batch, kind, self.cells(at, width), run.mask.lanes, run.line_id)
-        return at
+            self.check(run, kind, place, at := pattern.elements + first, values)
+            self.record(run.batch, kind, self.cells(at, pattern.width), run.mask.lanes, run.line_id)
+        return first, pattern.elements
+
+    def give_back(self) -> None:
+        for array, copy in self.lent_by:
+            if array.flags.writeable and self.written.any():
+                array[...] = copy
 
     @property
     def dram_bytes(self) -> int:
@@ -128,39 +168,43 @@ class Shared(Watched):
         super().__init__(np.zeros(batch.blocks * self.block_bytes, np.uint8), cell_bytes)
         self.filled, self.is_all_filled = np.zeros(self.history.cells, bool), False
         self.waiting: dict[tuple[Pattern, int], int] = {}  # the line that made each load
-        self._block_starts: dict[int, Vector] = {}
 
-    def admit(self, batch: Batch, width: int) -> None:
+    def admit(self, width: int) -> None:
         """Dynamic shared memory may be seen as several types."""
         if (parts := self.cell_bytes // width) > 1:
             self.history.split_cells(parts)
             self.cell_bytes, self.filled = width, np.repeat(self.filled, parts)
-        self._block_starts[width] = batch.block_of * (self.block_bytes // width)
 
-    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Vector:
-        offsets, width = run.mask.pick(place.offset), place.dtype.itemsize
-        at = offsets + run.mask.pick(self._block_starts[width])
-        cells = self.cells(at, width)
-        if kind != "write" and not self.is_all_filled and not self.filled[cells].all():
-            first = int(np.argmin(self.filled[cells])) * at.size // cells.size
-            report_unwritten(run, place, run.mask.lanes[first], "Shared memory")
+    def reach(
+        self, run: Run, kind: str, place: Place, values: Vector | None = None
+    ) -> tuple[int, Vector]:
+        pattern, start = _pattern_of(run, place)
+        first, elements = (
+            start // pattern.width,
+            pattern.in_blocks(run.batch.width, self.block_bytes),
+        )
         if kind != "read" or len(self.waiting) >= MOST_WAITING:
             self.settle(run)
-        if self.history.records or values is not None:
-            self.check(run, kind, place, at, values)
-
+        if kind != "read" or self.history.records or not self.is_all_filled:
+            self._watch(run, kind, place, elements + first, values)
         if kind == "atomic":
-            _count_atomic(run, at)
+            _count_atomic(run, elements)
         else:
-            self._count(run, offsets, width, is_load=kind == "read")
+            self._count(run, pattern, start, is_load=kind == "read")
+        return first, elements
+
+    def _watch(self, run: Run, kind: str, place: Place, at: Vector, values: Vector | None) -> None:
+        cells = self.cells(at, place.dtype.itemsize)
+        if kind != "write" and not self.is_all_filled and not self.filled[cells].all():
+            unfilled = int(np.argmin(self.filled[cells])) * at.size // cells.size
+            report_unwritten(run, place, run.mask.lanes[unfilled], "Shared memory")
+        self.check(run, kind, place, at, values)
         if kind != "read":
             self.filled[cells] = True
             self.record(run.batch, kind, cells, run.mask.lanes, run.line_id)
-        return at
 
-    def _count(self, run: Run, offsets: Vector, width: int, is_load: bool) -> None:
-        pattern, start = run.patterns.of(run.mask, offsets, width)
-        cost, counts = pattern.in_shared(start, width, is_load), run.counts
+    def _count(self, run: Run, pattern: Pattern, start: int, is_load: bool) -> None:
+        cost, counts = pattern.in_shared(start, pattern.width, is_load), run.counts
         counts.shared_requests += run.mask.warps
         counts.shared_wavefronts += cost.wavefronts
         counts.bank_conflicts += cost.conflicts
@@ -176,9 +220,10 @@ class Shared(Watched):
         for (pattern, start), line in self.waiting.items():
             by_pattern.setdefault(pattern, {})[start] = line
             if not forget:
-                mask, width = pattern.mask, pattern.width
-                at = pattern.offsets + start // width + mask.pick(self._block_starts[width])
-                self.record(run.batch, "read", self.cells(at, width), mask.lanes, line)
+                at = pattern.in_blocks(run.batch.width, self.block_bytes) + start // pattern.width
+                self.record(
+                    run.batch, "read", self.cells(at, pattern.width), pattern.mask.lanes, line
+                )
         lines = list(run.numbered) if by_pattern else []
         for pattern, loads in by_pattern.items():
             run.by_line[lines[min(loads.values()) - 1]].merged.update(joined(pattern, set(loads)))
@@ -196,13 +241,14 @@ class Local(Memory):
         super().__init__(np.zeros((size, batch.size), dtype))
         self.filled = np.zeros(self.data.shape, bool)
 
-    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Vector:
+    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Any:
         raise GpuMathError("atomics work on global and shared arrays, and not on local ones")
 
     def _at(self, run: Run, place: Place) -> Any:
-        if run.mask.is_full and isinstance(place.offset, int):
-            return place.offset
-        return run.mask.pick(place.offset), run.mask.lanes
+        element = (place.base + place.shift) // place.dtype.itemsize
+        if run.mask.is_full and isinstance(element, int):
+            return element
+        return run.mask.pick(element), run.mask.lanes
 
     def load(self, run: Run, place: Place) -> Vector:
         if not (filled := self.filled[at := self._at(run, place)]).all():
@@ -210,7 +256,7 @@ class Local(Memory):
         return run.mask.spread(self.data[at].copy())
 
     def store(self, run: Run, place: Place, value: Any) -> None:
-        at = self._at(run, place)
+        at, run.stores = self._at(run, place), run.stores + 1
         self.data[at], self.filled[at] = run.mask.pick(value), True
 
 
@@ -239,13 +285,13 @@ def _report_race(run: Run, kind: str, place: Place, lane: int, earlier: Clash) -
     elif line == run.line and kind == earlier.kind:
         cure = "Give each thread a place of its own, or use an atomic."
     elif line == run.line:
-        cure = "Read into a variable, call cuda.syncthreads() and then write; or use an atomic."
+        cure = f"Read into a variable, call {run.words.barrier} and then write; or use an atomic."
     else:
-        cure = "Put cuda.syncthreads() between the two."
+        cure = f"Put {run.words.barrier} between the two."
     run.report(
         "race",
         f"{batch.name(lane)} {VERBS[kind]} {place.name(lane)}, which {batch.name(earlier.lane)} "
-        f"{PAST[earlier.kind]} on line {line.number}. That is a race: on a GPU either may come "
-        f"first. {cure}",
+        f"{PAST[earlier.kind]} on {line.named(run.program.heading)}. That is a race: on a GPU "
+        f"either may come first. {cure}",
         other=line,
     )

@@ -1,0 +1,1 @@
+"""Lanes, memory, races and every count. It knows no language. Read program.py first."""

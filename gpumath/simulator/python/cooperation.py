@@ -1,0 +1,61 @@
+"""Numba's names for the core's atomics, barriers, shuffles and votes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core import together
+from gpumath.simulator.core.atomics import ON_INTEGERS, ON_NUMBERS, atomic
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.numbers import cast, integer, number, truth
+from gpumath.simulator.python.views import Subscript, View
+
+
+def _update(name: str, run: Run, array: Any, index: Any, *operands: Any) -> Any:
+    if not isinstance(array, View) or (target := Subscript(run, array, index)).shape:
+        raise GpuMathError("an atomic takes an array, an index for each dimension, and a value")
+    return atomic(run, name, array.memory, target.place, *[cast(x, array.dtype) for x in operands])
+
+
+def _atomic(name: str, run: Run, ary: Any, idx: Any, val: Any) -> Any:
+    return _update(name, run, ary, idx, val)
+
+
+def _lanes(mask: Any) -> Any:
+    return together.ALL_LANES if mask is None else integer(mask, "a warp's mask")
+
+
+def _shuffle(kind: str, run: Run, mask: Any, value: Any, by: Any) -> Any:
+    return together.shuffle(run, kind, _lanes(mask), number(value), integer(by, "a shuffle's lane"))
+
+
+def _vote(kind: str, run: Run, mask: Any, predicate: Any) -> Any:
+    return together.vote(run, kind, _lanes(mask), truth(predicate))
+
+
+def _counted(run: Run, predicate: Any) -> Any:
+    return together.syncthreads_and_count(run, truth(predicate))
+
+
+ATOMICS: dict[str, Callable[..., Any]] = {
+    **{n + "_" * (n in ("and", "or")): partial(_atomic, n) for n in ON_NUMBERS | ON_INTEGERS},
+    "cas": lambda run, ary, idx, old, val: _update("cas", run, ary, idx, old, val),
+    "compare_and_swap": lambda run, ary, old, val: _update("cas", run, ary, np.int64(0), old, val),
+}
+TOGETHER: dict[str, Callable[..., Any]] = {
+    "syncthreads": together.syncthreads,
+    "syncthreads_count": lambda run, p: _counted(run, p)[0],
+    "syncthreads_or": lambda run, p: np.sign(_counted(run, p)[0]),
+    "syncthreads_and": lambda run, p: np.int32(np.equal(*_counted(run, p))),
+    "syncwarp": lambda run, mask=None: together.syncwarp(run, _lanes(mask)),
+    "shfl_sync": partial(_shuffle, "index"),
+    **{f"shfl_{kind}_sync": partial(_shuffle, kind) for kind in ("up", "down", "xor")},
+    **{f"{kind}_sync": partial(_vote, kind) for kind in together.VOTES},
+    "match_any_sync": lambda run, mask, value: together.match_any(run, _lanes(mask), number(value)),
+    "match_all_sync": lambda run, mask, value: together.match_all(run, _lanes(mask), number(value)),
+    "activemask": together.active_mask,
+    "lanemask_lt": lambda run: ((1 << together.lane_ids(run)) - 1).astype(np.uint32),
+}

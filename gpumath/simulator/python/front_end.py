@@ -1,0 +1,60 @@
+"""A Python function as a program for the core."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpumath.simulator.core.allocation import borrow
+from gpumath.simulator.core.lanes import Vector
+from gpumath.simulator.core.program import Line, Words
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.expressions import Known
+from gpumath.simulator.python.outside import Function, adopt
+from gpumath.simulator.python.syntax import only_reads, source_of
+from gpumath.simulator.python.views import View
+from gpumath.simulator.python.walk import Walk, bind
+
+
+class PythonProgram:
+    words = Words(
+        launch="kernel[blocks, threads]",
+        round_up="(n + 255) // 256",
+        barrier="cuda.syncthreads()",
+        narrow_numbers="In Numba, a number such as 0.0 or 2 is 64 bits wide, and widens what it "
+        "meets: write np.float32(0) or np.float32(2).",
+    )
+
+    def __init__(self, function: Function) -> None:
+        self.function, self.name, self.known = function, function.python.__name__, Known({}, {})
+        source = source_of(function.python)
+        self.heading = source.lines[source.tree.lineno]
+
+    def bind(self, run: Run, arguments: Sequence[Any]) -> None:
+        source, code = source_of(self.function.python), self.function.python.__code__
+        names = dict(enumerate(code.co_varnames[: code.co_argcount]))
+        found: dict[str, Vector] = {}
+
+        def gather(thing: Any, name: str) -> Callable[[], Any]:
+            """Note the arrays in it. Its value can be made once they all have their memory."""
+            if isinstance(thing, tuple):
+                parts = [gather(each, f"{name}[{i}]") for i, each in enumerate(thing)]
+                make = getattr(type(thing), "_make", tuple)
+                return lambda: make(part() for part in parts)
+            if isinstance(thing, np.ndarray):
+                found[name] = thing
+                return lambda: View(
+                    places[name][0], thing.dtype, places[name][1], thing.shape, thing.strides
+                )
+            return lambda: adopt(thing, name)
+
+        makers = [gather(x, names.get(i, f"argument {i + 1}")) for i, x in enumerate(arguments)]
+        plain = found.keys() & names.values()
+        places = borrow(run, found, {n for n in plain if only_reads(source, n, found[n].ndim)})
+        self.names = bind(self.function, [make() for make in makers], {})
+
+    def run_batch(self, run: Run) -> None:
+        Walk(run, self.known, self.function, dict(self.names)).body()
+
+    def source(self) -> list[Line]:
+        return [line for each in self.known.sources.values() for line in each.lines.values()]
