@@ -12,10 +12,11 @@ from types import ModuleType
 from console import (
     Axis, Bar, Bars, Cell, Chart, Colour, Line, Quantity,
     amount, ask, draw, observe, percent, run, say, show, table, times,
-)  # fmt: skip
+)
 from gpumath import Card, Model, decode_step, published
 
 READ = amount(8, "B")  # each read in the table of energies fetches this much
+FORMATS = ["fp32", "fp16", "int8"]
 
 
 def main() -> None:
@@ -41,6 +42,10 @@ def per_flop(pj: dict[str, Quantity], fmt: str) -> Quantity:
     return (pj[f"{fmt}_mult"] + pj[f"{fmt}_add"]) / amount(2, "FLOP")
 
 
+def top_speed(card: Card, fmt: str = "fp16") -> Quantity:
+    return amount(card.peak_flops(fmt), "FLOP/s")
+
+
 def budget(card: Card) -> Quantity:
     """The watts that a question has to spend: the card's own, or else a round number."""
     return amount(card.watts or 100, "W")
@@ -57,41 +62,32 @@ def operation_costs(specs: ModuleType, card: Card) -> None:
     float, and each read fetches 8 bytes.
     """
     pj, labels = picojoules(specs.ENERGY_45NM_PJ), specs.ENERGY_LABELS
-    colours = {"sram": Colour.SRAM, "dram": Colour.DRAM, "inst": Colour.OVERHEAD}
-    bars = [Bar(labels.get(k, k), pj[k], colours.get(k[:4], Colour.ARITHMETIC)) for k in pj]
-    draw(Bars("energies", "The energy of one operation", sorted(bars, key=lambda b: b.total), True))
-
-    dram, multiply, watts = pj["dram_read64_low"], pj["fp32_mult"], budget(card)
-    ask(
-        f"Suppose that a card spent all its {watts} on reading ordinary DRAM, at {dram} for "
+    dram, multiply, add = pj["dram_read64_low"], pj["fp32_mult"], pj["int8_add"]
+    draw_energies(pj, labels)
+    ask(f"Suppose that a card spent all its {budget(card)} on reading ordinary DRAM, at {dram} for "
         f"{READ}. How many bytes a second does that buy?",
-        watts / dram * READ,
-        {1 / 8: f"Each read brings {READ}."},
-    )
-    table(
-        ["One read", "Per byte", "In fp32 multiplies", "In int8 adds"],
-        [
-            [labels.get(key, key), cost / READ, cost / multiply, cost / pj["int8_add"]]
-            for key, cost in pj.items()
-            if "read64" in key
-        ],
-    )
+        budget(card) / dram * READ, {1 / 8: f"Each read brings {READ}."})
+    reads = {labels.get(key, key): cost for key, cost in pj.items() if "read64" in key}
+    table(["One read", "Per byte", "In fp32 multiplies", "In int8 adds"],
+          [[read, cost / READ, cost / multiply, cost / add] for read, cost in reads.items()])
 
     if dram > 10 * multiply:
-        observe(
-            f"Fetching two fp32 numbers from DRAM costs at least {times(dram / multiply)} as much "
-            "as multiplying them. The arithmetic is close to free, and the journey is the bill."
-        )
+        observe(f"Fetching two fp32 numbers from DRAM costs at least {times(dram / multiply)} as "
+                "much as multiplying them. The arithmetic is close to free, and the journey is the "
+                "bill.")
     if (larger_sram := times(pj["sram_1MB_read64"] / pj["sram_8KB_read64"])) > 1:
-        observe(
-            f"The same bytes cost {larger_sram} as much from 1 MB of SRAM as from 8 KB, because a "
-            "larger memory has longer wires to charge."
-        )
-    observe(
-        f"A 32-bit integer multiply costs {times(pj['int32_mult'] / pj['int8_mult'])} an 8-bit "
-        "one. A multiplier pairs every bit with every bit, so 4× the width is about 16× the "
-        "circuit. That is the case for narrow numbers."
-    )
+        observe(f"The same bytes cost {larger_sram} as much from 1 MB of SRAM as from 8 KB, "
+                "because a larger memory has longer wires to charge.")
+    observe(f"A 32-bit integer multiply costs {times(pj['int32_mult'] / pj['int8_mult'])} an 8-bit "
+            "one. A multiplier pairs every bit with every bit, so 4× the width is about 16× the "
+            "circuit. That is the case for narrow numbers.")
+
+
+def draw_energies(pj: dict[str, Quantity], labels: dict[str, str]) -> None:
+    colours = {"sram": Colour.SRAM, "dram": Colour.DRAM, "inst": Colour.OVERHEAD}
+    bars = [Bar(labels.get(key, key), pj[key], colours.get(key[:4], Colour.ARITHMETIC))
+            for key in sorted(pj, key=lambda key: pj[key])]
+    draw(Bars("energies", "The energy of one operation", bars, log=True))
 
 
 def break_even(specs: ModuleType, card: Card) -> None:
@@ -105,45 +101,38 @@ def break_even(specs: ModuleType, card: Card) -> None:
     """
     pj = picojoules(specs.ENERGY_45NM_PJ)
     flop, byte = per_flop(pj, "fp16"), pj["dram_read64_low"] / READ
-    show({"An fp16 FLOP": flop, "A byte from DRAM": byte, "Break-even": (even := byte / flop)})
+    even = byte / flop
+    show({"An fp16 FLOP": flop, "A byte from DRAM": byte, "Break-even": even})
     reads = ["sram_8KB_read64", "sram_1MB_read64", "dram_read64_low", "dram_read64_high"]
-    table(
-        ["Break-even from", "8 KB SRAM", "1 MB SRAM", "DRAM, low", "DRAM, high"],
-        [
-            [fmt, *[pj[read] / READ / per_flop(pj, fmt) for read in reads]]
-            for fmt in ("fp32", "fp16", "int8")
-        ],
-    )
+    table(["Break-even from", "8 KB SRAM", "1 MB SRAM", "DRAM, low", "DRAM, high"],
+          [[fmt, *[pj[read] / READ / per_flop(pj, fmt) for read in reads]] for fmt in FORMATS])
 
-    say(
-        f"We can ask the same about time. A GPU card such as the {card.name} has a top speed for "
+    observe(f"Below {even}, an fp16 program spends more on DRAM than on arithmetic. From a small "
+            f"SRAM, {pj[reads[0]] / READ / flop} is enough. So fast programs copy some data close "
+            "by, and use it many times there.")
+    observe("The cheaper the arithmetic, the higher the bar, as a byte costs the same either way.")
+    the_same_for_time(card, flop, byte)
+
+
+def the_same_for_time(card: Card, flop: Quantity, byte: Quantity) -> None:
+    say(f"We can ask the same about time. A GPU card such as the {card.name} has a top speed for "
         "arithmetic, in TFLOP/s (trillions of FLOP a second), and another for reading its DRAM. "
-        "Divide one by the other, and you have the intensity at which both take equally long:"
-    )
+        "Divide one by the other, and you have the intensity at which both take equally long:")
     dram = amount(card.dram_gb_s, "GB/s")
-    formats = [fmt for fmt in ("fp32", "fp16", "int8") if card.has(fmt)]
-    balance = {fmt: amount(card.peak_flops(fmt), "FLOP/s") / dram for fmt in formats}
-    ask(
-        f"A program does {balance['fp16']}, which just keeps this card busy. Suppose that "
-        f"arithmetic costs {flop} and DRAM {byte}. What share of its energy goes on the bytes?",
-        percent(byte / (byte + flop * balance["fp16"])),
-    )
+    balance = {fmt: top_speed(card, fmt) / dram for fmt in FORMATS if card.has(fmt)}
+    for_time, for_energy = balance["fp16"], byte / flop
+    ask(f"A program does {for_time}, which just keeps this card busy. Suppose that arithmetic "
+        f"costs {flop} and DRAM {byte}. What share of its energy goes on the bytes?",
+        percent(byte / (byte + flop * for_time)))
     show({f"In {fmt}": intensity for fmt, intensity in balance.items()})
 
-    observe(
-        f"Below {even}, an fp16 program spends more on DRAM than on arithmetic. From a small SRAM, "
-        f"{pj[reads[0]] / READ / flop} is enough. So fast programs copy some data close by, and "
-        "use it many times there."
-    )
-    observe("The cheaper the arithmetic, the higher the bar, as a byte costs the same either way.")
-    if balance["fp16"] < even / 4:
+    if for_time < for_energy / 4:
         observe("This card's memory is generous: in fp16, energy asks for more reuse than time.")
-    elif balance["fp16"] > even * 4:
+    elif for_time > for_energy * 4:
         observe("This card's memory is scarce: in fp16, time asks for more reuse than energy.")
     else:
-        observe(
-            "In fp16, time and energy ask for reuse of the same order. Lecture 3 is about time."
-        )
+        observe("In fp16, time and energy ask for reuse of the same order. Lecture 3 is about "
+                "time.")
 
 
 def power(capacitance: Quantity, voltage: Quantity, clock: Quantity) -> Quantity:
@@ -167,29 +156,21 @@ def end_of_dennard(card: Card) -> None:
         "V and f both stay": times(count * power(falls, stays, stays)),
         "V stays and f rises": times(count * power(falls, stays, rises)),
     }
-    ask(
-        f"A card draws {budget(card)}. You raise its clock by 20%, which takes 20% more "
-        "voltage. By P = C V² f, what does it draw now?",
+    ask(f"A card draws {budget(card)}. You raise its clock by 20%, which takes 20% more voltage. "
+        "By P = C V² f, what does it draw now?",
         power(budget(card), amount(1.2), amount(1.2)),
-        {1 / 1.2: "The voltage counts twice.", 1 / 1.44: "The voltage rises too."},
-    )
+        {1 / 1.2: "The voltage counts twice.", 1 / 1.44: "The voltage rises too."})
     show(futures)
-    say(
-        "The first line is Robert Dennard's: more transistors and a faster clock, for no more "
+    say("The first line is Robert Dennard's: more transistors and a faster clock, for no more "
         "power. It ended around 2005, because at a lower voltage transistors leak when they should "
         f"be off. After {generations} generations, with {times(count**generations)} the "
-        "transistors:"
-    )
+        "transistors:")
     heat = {future: times(growth**generations) for future, growth in futures.items()}
-    table(
-        ["If", "Power, all switched on", "Share that the old cooling allows"],
-        [[future, watts, percent(1 / watts)] for future, watts in heat.items()],
-    )
-    observe(
-        f"With the voltage stuck, only {percent(1 / heat['V and f both stay'])} of the chip can "
-        "run at once, even at the old clock. The rest is called dark silicon. Transistors are now "
-        "plentiful, and the watts to use them are scarce."
-    )
+    table(["If", "Power, all switched on", "Share that the old cooling allows"],
+          [[future, watts, percent(1 / watts)] for future, watts in heat.items()])
+    observe(f"With the voltage stuck, only {percent(1 / heat['V and f both stay'])} of the chip "
+            "can run at once, even at the old clock. The rest is called dark silicon. Transistors "
+            "are now plentiful, and the watts to use them are scarce.")
     real_cpus()
 
 
@@ -206,12 +187,20 @@ def real_cpus() -> None:
     draw(Chart("cpus", title, Axis("year", log=False), Axis("count, MHz or W"), lines))
 
     top = mhz.index(max(mhz))
-    observe(
-        f"Among these CPUs the clock rose {times(mhz[top] / mhz[0])} up to {years[top]}, and then "
-        "stopped. The number of transistors grew another "
-        f"{times(transistors[-1] / transistors[top])}, which went into more cores. A GPU takes "
-        "that road much further."
-    )
+    observe(f"Among these CPUs the clock rose {times(mhz[top] / mhz[0])} up to {years[top]}, and "
+            "then stopped. The number of transistors grew another "
+            f"{times(transistors[-1] / transistors[top])}, which went into more cores. A GPU takes "
+            "that road much further.")
+
+
+FLOP_EACH = {
+    "half an FMA: one add or multiply": 1,
+    "one FMA": 2,
+    "16 FMAs, on a CPU": 2 * 16,
+    "32 FMAs, on a GPU": 2 * 32,
+    "a 16 × 16 matrix times a 16 × 8": 2 * 16 * 16 * 8,
+    "a 64 × 16 matrix times a 16 × 256": 2 * 64 * 16 * 256,
+}
 
 
 def amortising(specs: ModuleType, card: Card) -> None:
@@ -226,12 +215,9 @@ def amortising(specs: ModuleType, card: Card) -> None:
     def cost(flop: int) -> Quantity:
         return useful + instruction / amount(flop, "FLOP")
 
-    ask(
-        f"Suppose that each FMA (2 FLOP, at {useful}) needed an instruction of its own, at "
+    ask(f"Suppose that each FMA (2 FLOP, at {useful}) needed an instruction of its own, at "
         f"{instruction}. What speed would {budget(card)} buy?",
-        budget(card) / cost(2),
-        {0.5: "An FMA is 2 FLOP."},
-    )
+        budget(card) / cost(2), {0.5: "An FMA is 2 FLOP."})
     show({"The fp16 arithmetic": useful, "With its instruction": cost(2)})
     say("""
         The cure is to share the instruction. A CPU can apply one to 16 numbers at once. A GPU runs
@@ -239,26 +225,13 @@ def amortising(specs: ModuleType, card: Card) -> None:
 
         A newer GPU also has tensor cores, which multiply two small matrices on one instruction.
     """)
-    fmas = {
-        "half an FMA: one add or multiply": 0.5,
-        "one FMA": 1,
-        "16 FMAs, on a CPU": 16,
-        "32 FMAs, on a GPU": 32,
-        "a 16 × 16 matrix times a 16 × 8": 16 * 16 * 8,
-        "a 64 × 16 matrix times a 16 × 256": 64 * 16 * 256,
-    }
-    flops = {work: int(2 * count) for work, count in fmas.items()}
-    table(
-        ["One instruction does", "FLOP", "Energy", "Times the bare arithmetic"],
-        [[work, flop, cost(flop), times(cost(flop) / useful)] for work, flop in flops.items()],
-    )
+    table(["One instruction does", "FLOP", "Energy", "Times the bare arithmetic"],
+          [[work, n, cost(n), times(cost(n) / useful)] for work, n in FLOP_EACH.items()])
 
     lone, shared, matrix = (percent(1 - useful / cost(2 * n)) for n in (1, 32, 16 * 16 * 8))
     observe(f"A lone FMA spends {lone} of its energy on the instruction, and 32 together {shared}.")
-    observe(
-        f"The smaller matrix product spends {matrix}. That is why tensor cores exist: not cleverer "
-        "multipliers, but more multiplies for each command."
-    )
+    observe(f"The smaller matrix product spends {matrix}. That is why tensor cores exist: not "
+            "cleverer multipliers, but more multiplies for each command.")
     observe(f"The {instruction} is a CPU's. A GPU's figure differs, but is shared in the same way.")
 
 
@@ -282,37 +255,33 @@ def whole_bill(specs: ModuleType, card: Card) -> None:
     items = {d: [arithmetic, instruction / i, sram / s, dram / m] for d, (i, s, m) in reuse.items()}
     bills = {design: a + b + c + d for design, (a, b, c, d) in items.items()}
     users = card.sms  # the byte is fetched once, for every SM
-    ask(
-        f"A design pays {arithmetic} for an FMA's arithmetic, and shares each byte of DRAM, at "
+    ask(f"A design pays {arithmetic} for an FMA's arithmetic, and shares each byte of DRAM, at "
         f"{dram}, among {users:,} FMAs. Ignore the rest. How many FMAs a second would "
-        f"{budget(card)} buy?",
-        budget(card) / ((arithmetic + dram / users) / amount(1, "FMA")),
-    )
+        f"{budget(card)} buy?", budget(card) / ((arithmetic + dram / users) / amount(1, "FMA")))
     show(bills)
+    draw_shares(items, bills)
 
-    kinds = {"arithmetic": Colour.ARITHMETIC, "instruction": Colour.OVERHEAD}
-    kinds |= {"SRAM": Colour.SRAM, "DRAM": Colour.DRAM}
+    observe("All three do the same arithmetic, yet the CPU pays "
+            f"{times(bills['CPU'] / bills['TPU'])} what the TPU pays. The whole difference is "
+            "reuse.")
+    observe("The reuse is assumed, so this illustrates the argument and proves nothing. Real chips "
+            "also keep the sum in 32 bits, which makes the arithmetic "
+            f"{pj['int8_mult'] + pj['int32_add']}.")
+
+
+def draw_shares(items: dict[str, list[Quantity]], bills: dict[str, Quantity]) -> None:
+    kinds = [("arithmetic", Colour.ARITHMETIC), ("instruction", Colour.OVERHEAD),
+             ("SRAM", Colour.SRAM), ("DRAM", Colour.DRAM)]
     bars = []
     for design, bill in bills.items():
-        paid = zip(kinds.items(), items[design], strict=True)
-        shares = [Bar(kind, percent(cost / bill), colour) for (kind, colour), cost in paid]
+        shares = [Bar(kind, percent(cost / bill), colour)
+                  for (kind, colour), cost in zip(kinds, items[design], strict=True)]
         bars.append(Bar(design, shares, note=f"of {bill}"))
     draw(Bars("bill", "Where each design's energy goes, as shares of its own bill", bars))
 
-    observe(
-        f"All three do the same arithmetic, yet the CPU pays {times(bills['CPU'] / bills['TPU'])} "
-        "what the TPU pays. The whole difference is reuse."
-    )
-    observe(
-        "The reuse is assumed, so this illustrates the argument and proves nothing. Real chips "
-        "also keep the sum in 32 bits, which makes the arithmetic "
-        f"{pj['int8_mult'] + pj['int32_add']}."
-    )
 
-
-def today(
-    specs: ModuleType, card: Card, cards: list[Card], model: Model, weight_bits: float | None = None
-) -> None:
+def today(specs: ModuleType, card: Card, cards: list[Card], model: Model,
+          weight_bits: float | None = None) -> None:
     """Is it still true today?
 
     Horowitz's chip is old. We check his lesson three times, zooming out as we go: on a newer
@@ -337,31 +306,24 @@ def a_newer_circuit(specs: ModuleType) -> None:
 
     least = times(min(old[key] / new[key] for key in sums))
     if old["dram_read64_low"] / new["ddr_read64"] < least:
-        observe(
-            f"Arithmetic became at least {least} cheaper and ordinary DRAM did not keep up, so the "
-            "gap has widened. Large GPUs therefore pay for HBM, DRAM stacked right beside the "
-            f"chip, where 8 bytes cost {new['hbm2_read64_low']} to {new['hbm2_read64_high']}."
-        )
+        observe(f"Arithmetic became at least {least} cheaper and ordinary DRAM did not keep up, so "
+                "the gap has widened. Large GPUs therefore pay for HBM, DRAM stacked right beside "
+                f"the chip, where 8 bytes cost {new['hbm2_read64_low']} to "
+                f"{new['hbm2_read64_high']}.")
 
 
 def a_whole_card(specs: ModuleType, card: Card, cards: list[Card]) -> None:
-    say(
-        "Second, the card. Divide its power by its top speed in fp16, here beside some others. "
-        "These are best cases, as a small board cannot always hold its top speed."
-    )
-    costs = {each.name: budget(each) / amount(each.peak_flops(), "FLOP/s") for each in cards}
-    ask(
-        f"This card draws {budget(card)} at its top speed of "
-        f"{amount(card.peak_flops(), 'FLOP/s')}. What does one FLOP cost?",
-        costs[card.name],
-        {2: "That is for an FMA, which is 2 FLOP."},
-    )
+    say("Second, the card. Divide its power by its top speed in fp16, here beside some others. "
+        "These are best cases, as a small board cannot always hold its top speed.")
+    costs = {each.name: budget(each) / top_speed(each) for each in cards}
+    ask(f"This card draws {budget(card)} at its top speed of {top_speed(card)}. What does one FLOP "
+        "cost?",
+        costs[card.name], {2: "That is for an FMA, which is 2 FLOP."})
     show(costs)
     if costs[card.name] > 2 * (bare := per_flop(picojoules(specs.ENERGY_7NM_PJ), "fp16")):
-        observe(
-            f"The bare arithmetic costs {bare} at 7 nm, and this card pays "
-            f"{times(costs[card.name] / bare)} that. Its watts also feed memory and instructions."
-        )
+        observe(f"The bare arithmetic costs {bare} at 7 nm, and this card pays "
+                f"{times(costs[card.name] / bare)} that. Its watts also feed memory and "
+                "instructions.")
 
 
 def a_language_model(card: Card, model: Model, weight_bits: float | None) -> None:
@@ -376,29 +338,23 @@ def a_language_model(card: Card, model: Model, weight_bits: float | None) -> Non
         say("Each token uses only some of this model's weights, so a larger batch reads more.")
     watts, takes = budget(card), {n: amount(steps[n].floor_seconds, "s") for n in steps}
     costs = {batch: watts * time / amount(batch, "tokens") for batch, time in takes.items()}
-    ask(
-        f"One step of {model.name} gives 8 users a token each, and takes {takes[8]} at {watts}. "
+    ask(f"One step of {model.name} gives 8 users a token each, and takes {takes[8]} at {watts}. "
         "What does a token cost?",
-        costs[8],
-        {8: "The 8 users share the step."},
-    )
+        costs[8], {8: "The 8 users share the step."})
     show({"For one user": costs[1], "For 64": costs[64]})
-    bound = {"memory": ("waits for DRAM", Colour.DRAM), "compute": ("computes", Colour.ARITHMETIC)}
-    bars = [
-        Bar(f"{n:,}: {bound[s.bound][0]}", costs[n], bound[s.bound][1]) for n, s in steps.items()
-    ]
-    draw(
-        Bars("tokens", "Energy by batch size, at full power and counting only weights", bars, True)
-    )
+    doing = {"memory": "waits for DRAM", "compute": "computes"}
+    colour = {"memory": Colour.DRAM, "compute": Colour.ARITHMETIC}
+    bars = [Bar(f"{n:,}: {doing[s.bound]}", costs[n], colour[s.bound]) for n, s in steps.items()]
+    title = "Energy by batch size, at full power and counting only weights"
+    draw(Bars("tokens", title, bars, log=True))
 
     if steps[1].bound == "compute":
         observe("This card's arithmetic is the limit even for one user, so a batch saves nothing.")
     else:
-        observe(
-            f"A batch is the weights' reuse: alone, a user pays {times(costs[1] / costs[4096])} as "
-            "much for a token as in the largest batch. Only the reading is shared, so the saving "
-            "ends where the arithmetic takes longer than the reading."
-        )
+        observe("A batch is the weights' reuse: alone, a user pays "
+                f"{times(costs[1] / costs[4096])} as much for a token as in the largest batch. "
+                "Only the reading is shared, so the saving ends where the arithmetic takes longer "
+                "than the reading.")
     if not steps[1].fits:
         observe("These weights do not fit on this card. The bars are what it would do if they did.")
 

@@ -12,8 +12,8 @@ from types import ModuleType
 
 from console import (
     Axis, Bar, Bars, Box, Boxes, Cell, Chart, Colour, Line, Point, Quantity,
-    amount, ask, draw, listed, observe, percent, run, say, show, table, times,
-)  # fmt: skip
+    amount, ask, draw, listed, observe, percent, run, say, show, stop, table, times,
+)
 from gpumath import FORMATS, Card, check_datasheet, published, read_model
 
 FLOP_PER_FMA = amount(2, "FLOP/FMA")
@@ -70,7 +70,24 @@ def the_card(card: Card) -> None:
     All the SMs share the DRAM, which CUDA calls global memory. On the way there is a cache, L2,
     that keeps recently read data without being asked.
     """
-    sm, holds = card.sm, capacities(card)
+    draw_the_card(card)
+    one_sm(card)
+
+    sm, sms, holds = card.sm, amount(card.sms, "SMs"), capacities(card)
+    units = {"fp32 lanes": amount(sm.fp32_lanes, "lanes/SM"),
+             "Tensor cores": amount(sm.tensor_cores, "cores/SM")}
+    ask(f"This card has {sms}, each with {amount(sm.shared_kib, 'KiB')} of shared memory. How much "
+        "is that in all?", holds["Shared memory"])
+    show({name: each * sms for name, each in units.items() if each > 0})
+    observe(f"It takes {card.sms * sm.fp32_lanes:,} threads to give every lane one, and several "
+            "times that to have work ready while other threads wait for memory.")
+    observe("A waiting warp keeps its registers, so a scheduler can switch to another at no cost.")
+    if sm.registers_kib:
+        observe(f"That is how a GPU hides the wait, and why it needs {holds['Registers']} of them.")
+
+
+def draw_the_card(card: Card) -> None:
+    holds = capacities(card)
     caches = [Box(sized("L2 cache", card.l2_mib, "MiB"), Colour.SRAM)]
     caches += [Box(f"L3 cache, {holds['L3']}", Colour.SRAM)] if card.l3_mib else []
     chip = Box("the chip", inside=[Box(f"{amount(card.sms, 'SMs')}", marks=card.sms), caches])
@@ -81,23 +98,6 @@ def the_card(card: Card) -> None:
         say("This chip has one more cache, L3, between L2 and the DRAM.")
     if card.unified_memory:
         say("This GPU is on one chip with the CPU, and the two use the same DRAM.")
-    one_sm(card)
-
-    sms, units = amount(card.sms, "SMs"), {"fp32 lanes": amount(sm.fp32_lanes, "lanes/SM")}
-    units |= {"Tensor cores": amount(sm.tensor_cores, "cores/SM")} if sm.tensor_cores else {}
-    ask(
-        f"This card has {sms}, each with {amount(sm.shared_kib, 'KiB')} of shared memory. How much "
-        "is that in all?",
-        holds["Shared memory"],
-    )
-    show({name: each * sms for name, each in units.items()})
-    observe(
-        f"It takes {card.sms * sm.fp32_lanes:,} threads to give every lane one, and several times "
-        "that to have work ready while other threads wait for memory."
-    )
-    observe("A waiting warp keeps its registers, so a scheduler can switch to another at no cost.")
-    if sm.registers_kib:
-        observe(f"That is how a GPU hides the wait, and why it needs {holds['Registers']} of them.")
 
 
 def one_sm(card: Card) -> None:
@@ -139,53 +139,44 @@ def peak_from_parts(card: Card) -> None:
     lanes, fma = amount(sm.fp32_lanes, "lanes/SM"), amount(sm.fp32_fma_per_lane, "FMA/lane")
     per_sm = lanes * fma * FLOP_PER_FMA
     vector = per_sm * sms * clock
-    ask(
-        f"This card has {sms} with {lanes}, which do {fma} a tick, at {clock}. What is their peak?",
-        vector,
-        FMA_SLIPS,
-    )
+    ask(f"This card has {sms} with {lanes}, which do {fma} a tick, at {clock}. What is their peak?",
+        vector, FMA_SLIPS)
     show({"One SM, one tick": per_sm, "fp32 lane peak": vector})
 
-    check = check_datasheet(card, "fp16" if sm.tensor_cores else "fp32")
-    observe(check.sentence)
-    if check.verdict == "agrees" and not check.is_independent:
-        observe("We got one of these parts from the published peak, so agreeing is no proof.")
+    against_the_datasheet(card)
     if sm.tensor_cores:
         tensor_peak(card, vector)
     else:
-        observe(
-            "With no tensor cores, that is this card's peak for fp16 matrix products too, as we "
-            "keep their sums in fp32. Here fp16 saves bytes, and not arithmetic."
-        )
+        observe("With no tensor cores, that is this card's peak for fp16 matrix products too, as "
+                "we keep their sums in fp32. Here fp16 saves bytes, and not arithmetic.")
+
+
+def against_the_datasheet(card: Card) -> None:
+    check = check_datasheet(card, "fp16" if card.sm.tensor_cores else "fp32")
+    observe(check.sentence)
+    if check.verdict == "agrees" and not check.is_independent:
+        observe("We got one of these parts from the published peak, so agreeing is no proof.")
 
 
 def tensor_peak(card: Card, vector: Quantity) -> None:
     say("Now do the same for the tensor cores, on fp16.")
-    cores, fma = (
-        amount(card.sm.tensor_cores, "cores/SM"),
-        amount(card.sm.tensor_fma["fp16"], "FMA/core"),
-    )
+    cores = amount(card.sm.tensor_cores, "cores/SM")
+    fma = amount(card.sm.tensor_fma["fp16"], "FMA/core")
     sms, clock = amount(card.sms, "SMs"), amount(card.peak_clock("fp16"), "Hz")
     per_sm = cores * fma * FLOP_PER_FMA
     per_tick = per_sm * sms
     tensor = per_tick * clock
-    ask(
-        f"It has {cores} for matrices, which do {fma} a tick, at {clock}. With {sms}, what is "
+    ask(f"It has {cores} for matrices, which do {fma} a tick, at {clock}. With {sms}, what is "
         "their peak?",
-        tensor,
-        FMA_SLIPS,
-    )
+        tensor, FMA_SLIPS)
     show({"One SM, one tick": per_sm, "All SMs, one tick": per_tick, "fp16 tensor peak": tensor})
 
-    observe(
-        f"In fp16 the tensor cores do {times(tensor / vector)} what the lanes do in fp32, but only "
-        "matrix products can use them. A count of CUDA cores tells you the lanes' peak alone."
-    )
+    observe(f"In fp16 the tensor cores do {times(tensor / vector)} what the lanes do in fp32, but "
+            "only matrix products can use them. A count of CUDA cores tells you the lanes' peak "
+            "alone.")
     if clock < (top_clock := amount(card.clock_mhz, "MHz")):
-        observe(
-            f"Mind the clock. The tensor peak assumes {clock}, and the card's top clock of "
-            f"{top_clock} would give {per_tick * top_clock}."
-        )
+        observe(f"Mind the clock. The tensor peak assumes {clock}, and the card's top clock of "
+                f"{top_clock} would give {per_tick * top_clock}.")
 
 
 def reading_a_datasheet(card: Card) -> None:
@@ -194,40 +185,31 @@ def reading_a_datasheet(card: Card) -> None:
     The same multiplication gives a peak for every number format that the card has. Lecture 4 takes
     the formats apart; for now, the number in a name is its size in bits.
     """
-    rows: list[list[Cell]] = []
-    for fmt in dict.fromkeys(FORMATS[name].family for name in card.formats):
-        check, on_tensor = check_datasheet(card, fmt), card.has_tensor(fmt)
-        fma = amount(card.sm.tensor_fma[fmt]) if on_tensor else "uses the lanes"
-        printed = amount(check.published, "FLOP/s") if check.published else ""
-        rows.append([fmt.replace("e2m1", "fp4"), fma, peak(card, fmt), printed, check.verdict])
-    table(["Format", "FMA per tensor core per tick", "From the parts", "Datasheet", "Check"], rows)
+    formats = [*dict.fromkeys(FORMATS[name].family for name in card.formats)]
+    table(["Format", "FMA per tensor core per tick", "From the parts", "Datasheet", "Check"],
+          [one_format(card, fmt) for fmt in formats])
 
     taken = [fmt for fmt in card.formats if card.has_tensor(fmt)]
-    ask(
-        f"PyTorch can store fp8 tensors on any card. Does the {card.name} have tensor cores that "
+    ask(f"PyTorch can store fp8 tensors on any card. Does the {card.name} have tensor cores that "
         "multiply them?",
         card.has_tensor("fp8"),
-        why=f"They take {listed(taken)}." if taken else "It has no tensor cores at all.",
-    )
+        why=f"They take {listed(taken)}." if taken else "It has no tensor cores at all.")
     throttling(card)
-    if not card.sm.tensor_cores:
-        observe(
-            "With no tensor cores, and with sums in fp32, a narrower format moves fewer bytes and "
-            "gives no higher peak."
-        )
+    if card.sm.tensor_cores:
+        sparse_peaks(card)
+        narrow_accumulators(card)
+        what_the_table_cannot_show(card, formats)
+    else:
+        observe("With no tensor cores, and with sums in fp32, a narrower format moves fewer bytes "
+                "and gives no higher peak.")
         observe("A doubled fp16 figure for such a card keeps its sums in fp16, which loses digits.")
-        return
-    inflated_peaks(card)
-    if missing := [fmt for fmt in ("tf32", "bf16", "fp8", "int8") if not card.has(fmt)]:
-        observe(
-            f"This card has no tensor cores for {listed(missing, 'or')}. If a library accepts such "
-            "a format anyway, you do not get a tensor core's speed for it."
-        )
-    agreeing = [str(row[0]) for row in rows if row[-1] == "agrees"]
-    if solved := [fmt for fmt in agreeing if not check_datasheet(card, fmt).is_independent]:
-        observe(
-            f"For {listed(solved)} we got a part from the datasheet's peak, so they had to agree."
-        )
+
+
+def one_format(card: Card, fmt: str) -> list[Cell]:
+    check = check_datasheet(card, fmt)
+    fma = amount(card.sm.tensor_fma[fmt]) if card.has_tensor(fmt) else "uses the lanes"
+    printed = amount(check.published, "FLOP/s") if check.published else ""
+    return [fmt.replace("e2m1", "fp4"), fma, peak(card, fmt), printed, check.verdict]
 
 
 def throttling(card: Card) -> None:
@@ -236,42 +218,69 @@ def throttling(card: Card) -> None:
     how_far = "This one promises only" if card.base_clock_mhz else "Suppose that this one falls to"
     say(f"A card that runs short of watts or cooling lowers its clock. {how_far} {slow}:")
     throttled = peak(card) * slow / clock
-    ask(
-        f"This card peaks at {peak(card)} at {clock}. It overheats and slows to {slow}. What is "
-        "left?",
-        throttled,
-    )
+    ask(f"This card peaks at {peak(card)} at {clock}. It overheats and slows to {slow}. What is "
+        "left?", throttled)
     show({"Throttled fp16 peak": throttled})
 
 
-def inflated_peaks(card: Card) -> None:
-    """Two ways in which an advertised peak can be twice yours."""
-    dense, narrow = peak(card), amount(card.tensor_flops("fp16", fp16_accumulate=True), "FLOP/s")
+def sparse_peaks(card: Card) -> None:
+    dense = peak(card)
     if card.sm.sparsity:
-        observe(
-            f"If you meet {2 * dense} for fp16, it may be the sparse figure, which needs two of "
-            f"every four weights to be zero. Ordinary, dense matrices get {dense}."
-        )
+        observe(f"If you meet {2 * dense} for fp16, it may be the sparse figure, which needs two "
+                f"of every four weights to be zero. Ordinary, dense matrices get {dense}.")
     elif card.sm.sparsity is None:
-        observe(
-            "Many datasheets double their peaks for sparse matrices, in which half the weights are "
-            "zero. The spec table does not say whether this card can: its sm has no sparsity field."
-        )
+        observe("Many datasheets double their peaks for sparse matrices, in which half the weights "
+                "are zero. The spec table does not say whether this card can: its sm has no "
+                "sparsity field.")
     else:
-        observe(
-            "Newer datasheets double their peaks for sparse matrices, in which half the weights "
-            "are zero. This card has no such mode, so compare it with their dense figures."
-        )
-    if narrow > dense:
-        observe(
-            "A matrix product keeps a running sum, called the accumulator. If that is fp16 too, "
-            f"this card reaches {narrow}. But PyTorch sums in fp32, and gets the table's figure."
-        )
+        observe("Newer datasheets double their peaks for sparse matrices, in which half the "
+                "weights are zero. This card has no such mode, so compare it with their dense "
+                "figures.")
+
+
+def narrow_accumulators(card: Card) -> None:
+    narrow = amount(card.tensor_flops("fp16", fp16_accumulate=True), "FLOP/s")
+    if narrow > peak(card):
+        observe("A matrix product keeps a running sum, called the accumulator. If that is fp16 "
+                f"too, this card reaches {narrow}. But PyTorch sums in fp32, and gets the table's "
+                "figure.")
     else:
-        observe(
-            "A matrix product keeps a running sum, called the accumulator. Our peaks keep it in 32 "
-            "bits or more. Gaming cards are often quoted with a 16-bit one, which doubles theirs."
-        )
+        observe("A matrix product keeps a running sum, called the accumulator. Our peaks keep it "
+                "in 32 bits or more. Gaming cards are often quoted with a 16-bit one, which "
+                "doubles theirs.")
+
+
+def what_the_table_cannot_show(card: Card, formats: list[str]) -> None:
+    if missing := [fmt for fmt in ("tf32", "bf16", "fp8", "int8") if not card.has(fmt)]:
+        observe(f"This card has no tensor cores for {listed(missing, 'or')}. If a library accepts "
+                "such a format anyway, you do not get a tensor core's speed for it.")
+    checks = {fmt.replace("e2m1", "fp4"): check_datasheet(card, fmt) for fmt in formats}
+    if solved := [f for f, c in checks.items() if c.verdict == "agrees" and not c.is_independent]:
+        observe(f"For {listed(solved)} we got a part from the datasheet's peak, so they had to "
+                "agree.")
+
+
+def pyramid(card: Card) -> None:
+    """Whose bandwidth is the one on the box?
+
+    Memory comes in levels, often drawn as a pyramid. What really sets a level apart is how far it
+    is from the arithmetic. Capacities are binary (a GiB is 2³⁰ bytes), and rates are decimal (a GB
+    is 10⁹ bytes).
+    """
+    holds, rates, dram = capacities(card), bandwidths(card), amount(card.dram_gb_s, "GB/s")
+    draw_levels(holds)
+    say("A level's bandwidth is the bytes that it moves in a tick, times the clock. For registers "
+        "we count the least that could do: two 4-byte inputs for each lane.")
+    ask(f"How long does it take to read all {holds['DRAM']} of this card's DRAM once, at {dram}?",
+        holds["DRAM"] / dram, {1e9 / 2**30: "A GiB is 2³⁰ bytes, 7% more than a GB."})
+    show(rates)
+    draw_bandwidths(card, rates)
+
+    compare_shared_memory(rates.get("Shared memory"), dram)
+    if holds.get("Registers", 0) > holds["Shared memory"]:
+        observe("Farther need not mean larger: the registers hold "
+                f"{times(holds['Registers'] / holds['Shared memory'])} as much as shared memory.")
+    compare_links(card)
 
 
 def bandwidths(card: Card) -> dict[str, Quantity]:
@@ -289,55 +298,27 @@ def bandwidths(card: Card) -> dict[str, Quantity]:
     return rates
 
 
-def pyramid(card: Card) -> None:
-    """Whose bandwidth is the one on the box?
-
-    Memory comes in levels, often drawn as a pyramid. What really sets a level apart is how far it
-    is from the arithmetic. Capacities are binary (a GiB is 2³⁰ bytes), and rates are decimal (a GB
-    is 10⁹ bytes).
-    """
-    holds, rates, dram = capacities(card), bandwidths(card), amount(card.dram_gb_s, "GB/s")
-    draw_levels(holds)
-    say(
-        "A level's bandwidth is the bytes that it moves in a tick, times the clock. For registers "
-        "we count the least that could do: two 4-byte inputs for each lane."
-    )
-    ask(
-        f"How long does it take to read all {holds['DRAM']} of this card's DRAM once, at {dram}?",
-        holds["DRAM"] / dram,
-        {1e9 / 2**30: "A GiB is 2³⁰ bytes, 7% more than a GB."},
-    )
-    show(rates)
+def draw_bandwidths(card: Card, rates: dict[str, Quantity]) -> None:
     if "L2, a guess" in rates:
         low, high = published.L2_BYTES_PER_SM_CLOCK
-        say(
-            f"The spec table has no L2 rate for this card. Others give an SM {low} to {high} B a "
-            "tick."
-        )
+        say(f"The spec table has no L2 rate for this card. Others give an SM {low} to {high} B a "
+            "tick.")
+    off_the_chip = {"DRAM": amount(card.dram_gb_s, "GB/s"), **links(card)}
     bars = [Bar(level, rate, Colour.SRAM) for level, rate in rates.items()]
-    bars += [Bar(level, rate, Colour.DRAM) for level, rate in {"DRAM": dram, **links(card)}.items()]
-    draw(
-        Bars("bandwidths", "The bandwidth of each level, and of each link one way", bars, log=True)
-    )
+    bars += [Bar(level, rate, Colour.DRAM) for level, rate in off_the_chip.items()]
+    title = "The bandwidth of each level, and of each link one way"
+    draw(Bars("bandwidths", title, bars, log=True))
 
-    if (near := rates.get("Shared memory")) is None:
-        observe(
-            f"The {dram} on the box is DRAM's. The spec table has no shared_bytes_per_clock to "
-            "compare."
-        )
-    elif near > dram:
-        observe(
-            f"The {dram} on the box is DRAM's. Shared memory has {times(near / dram)} that, so a "
-            "program gains by copying data there and reusing it."
-        )
+
+def compare_shared_memory(shared: Quantity | None, dram: Quantity) -> None:
+    if shared is None:
+        observe(f"The {dram} on the box is DRAM's. The spec table has no shared_bytes_per_clock to "
+                "compare.")
+    elif shared > dram:
+        observe(f"The {dram} on the box is DRAM's. Shared memory has {times(shared / dram)} that, "
+                "so a program gains by copying data there and reusing it.")
     else:
         observe(f"The {dram} on the box is DRAM's, and on this card DRAM is not the slow level.")
-    if holds.get("Registers", 0) > holds["Shared memory"]:
-        observe(
-            f"Farther need not mean larger: the registers hold "
-            f"{times(holds['Registers'] / holds['Shared memory'])} as much as shared memory."
-        )
-    compare_links(card)
 
 
 def draw_levels(holds: dict[str, Quantity]) -> None:
@@ -346,33 +327,26 @@ def draw_levels(holds: dict[str, Quantity]) -> None:
 
     near = [level("Registers", "the compiler"), level("Shared memory", "your code")]
     caches = [level(name, "the hardware") for name in ("L2", "L3") if name in {*holds, "L2"}]
-    chip = Box(
-        "on the chip", inside=[Box("in the SMs, beside the arithmetic", inside=near), *caches]
-    )
+    sms = Box("in the SMs, beside the arithmetic", inside=near)
+    chip = Box("on the chip", inside=[sms, *caches])
     whole = Box("on the card", inside=[chip, level("DRAM", "your code", Colour.DRAM)])
     draw(Boxes("pyramid", "The levels of memory, each summed over the whole card", [whole]))
 
 
 def compare_links(card: Card) -> None:
     if card.unified_memory:
-        observe(
-            "The CPU shares this DRAM, so no PCIe stands between them and nothing need be copied."
-        )
+        observe("The CPU shares this DRAM, so no PCIe stands between them and nothing need be "
+                "copied.")
     elif card.pcie_gb_s and card.dram_gb_s > card.pcie_gb_s:
-        observe(
-            f"DRAM has {times(card.dram_gb_s / card.pcie_gb_s)} the bandwidth of PCIe, so move "
-            "your data to the card once, and leave it there."
-        )
+        observe(f"DRAM has {times(card.dram_gb_s / card.pcie_gb_s)} the bandwidth of PCIe, so move "
+                "your data to the card once, and leave it there.")
     else:
-        observe(
-            "Data from the CPU has to cross PCIe first, which is usually the slowest step of all."
-        )
+        observe("Data from the CPU has to cross PCIe first, which is usually the slowest step of "
+                "all.")
     if card.pcie_gb_s and card.link_gb_s:
-        observe(
-            f"The link to other GPUs has {times(card.link_gb_s / card.pcie_gb_s)} PCIe's "
-            f"bandwidth. If you see {amount(2 * card.link_gb_s, 'GB/s')} for it, that adds both "
-            "directions."
-        )
+        observe(f"The link to other GPUs has {times(card.link_gb_s / card.pcie_gb_s)} PCIe's "
+                f"bandwidth. If you see {amount(2 * card.link_gb_s, 'GB/s')} for it, that adds "
+                "both directions.")
 
 
 def what_fits(card: Card) -> None:
@@ -381,56 +355,54 @@ def what_fits(card: Card) -> None:
     A fast level helps only with data that it can hold. Here are four things that you might work
     on, in fp16, at 2 bytes a number. The first is a tile, a small piece cut from a larger matrix.
     """
-    holds, weights = capacities(card), amount(read_model("Llama-2-7B").params * 2, "B")
-    caches = {name: room for name, room in holds.items() if name in ("L2", "L3")}
-    rooms = {"one SM's shared memory": amount(card.sm.shared_kib, "KiB"), **caches}
-    rooms["DRAM"] = amount(card.usable_bytes, "B")
-
-    def home(data: Quantity) -> str:
-        return next((level for level, room in rooms.items() if data <= room), "nowhere")
-
+    tensor, weights = amount(20, "MB"), amount(read_model("Llama-2-7B").params * 2, "B")
     things = {
         "a 128 × 128 tile": amount(128 * 128 * 2, "B"),
-        "a tensor for a quick benchmark": (tensor := amount(20, "MB")),
+        "a tensor for a quick benchmark": tensor,
         "one 4,096 × 11,008 weight matrix": amount(4096 * 11008 * 2, "B"),
         "all the weights of Llama-2-7B": weights,
     }
-    table(
-        ["Data", "Size", "Nearest level that holds it"],
-        [[k, v, home(v)] for k, v in things.items()],
-    )
+    table(["Data", "Size", "Nearest level that holds it"],
+          [[thing, size, home_of(size, card)] for thing, size in things.items()])
     a_measured_cliff()
 
-    if caches:
-        room_on_the_chip(holds, tensor, weights)
+    if caches_of(card):
+        what_a_benchmark_times(tensor, max(caches_of(card).values()))
+        room_on_the_chip(card, weights)
     else:
         observe("This card's caches have no published size, so the table above leaves them out.")
 
 
-def room_on_the_chip(holds: dict[str, Quantity], tensor: Quantity, weights: Quantity) -> None:
-    cache = max(holds[level] for level in ("L2", "L3") if level in holds)
+def caches_of(card: Card) -> dict[str, Quantity]:
+    return {level: room for level, room in capacities(card).items() if level in ("L2", "L3")}
+
+
+def home_of(data: Quantity, card: Card) -> str:
+    rooms = {"one SM's shared memory": amount(card.sm.shared_kib, "KiB"), **caches_of(card),
+             "DRAM": amount(card.usable_bytes, "B")}
+    return next((level for level, room in rooms.items() if data <= room), "nowhere")
+
+
+def what_a_benchmark_times(tensor: Quantity, cache: Quantity) -> None:
     tested = amount(32 if cache > amount(45, "MiB") else 200, "MB")
-    ask(
-        f"You time repeated reads of one {tested} tensor. This card's largest cache holds {cache}. "
+    ask(f"You time repeated reads of one {tested} tensor. This card's largest cache holds {cache}. "
         "Whose bandwidth do you mostly measure?",
         "the cache" if tested <= cache else "DRAM",
         choices=["the cache", "DRAM"],
-        why="After the first pass, the nearest level that can hold the tensor serves it.",
-    )
+        why="After the first pass, the nearest level that can hold the tensor serves it.")
     if tensor <= cache:
-        observe(
-            f"Here a {tensor} benchmark would time a cache. To time DRAM, use {4 * cache} or more."
-        )
+        observe(f"Here a {tensor} benchmark would time a cache. To time DRAM, use {4 * cache} or "
+                "more.")
     else:
         observe(f"Here a {tensor} tensor is too large for the caches, which end at {cache}.")
-    levels = [level for level in holds if level != "DRAM"]
-    chip = sum((holds[level] for level in levels), amount(0, "MiB"))
+
+
+def room_on_the_chip(card: Card, weights: Quantity) -> None:
+    levels = [room for level, room in capacities(card).items() if level != "DRAM"]
+    chip = sum(levels, amount(0, "MiB"))
     if chip < weights:
-        observe(
-            f"The levels on the chip in demo 4 come to {chip}, or "
-            f"{percent(chip / weights)} of those weights. They cannot live there, so they pass "
-            "through, a tile at a time."
-        )
+        observe(f"The levels on the chip in demo 4 come to {chip}, or {percent(chip / weights)} of "
+                "those weights. They cannot live there, so they pass through, a tile at a time.")
     else:
         observe(f"With {chip} on the chip, this card could keep all those weights there.")
 
@@ -444,10 +416,8 @@ def a_measured_cliff() -> None:
     axes = Axis("buffer, MiB"), Axis("bandwidth, GB/s", log=False, low=0)
     title = "Rereading one buffer on an A100 80GB (measured by gpu-benches)"
     draw(Chart("cliff", title, *axes, [line], points))
-    observe(
-        f"That A100's memory looks {times(cached[1] / uncached[1])} as fast while the buffer fits "
-        "in L2. It starts to slow even before L2 is full."
-    )
+    observe(f"That A100's memory looks {times(cached[1] / uncached[1])} as fast while the buffer "
+            "fits in L2. It starts to slow even before L2 is full.")
 
 
 def generations(cards: list[Card]) -> None:
@@ -457,32 +427,33 @@ def generations(cards: list[Card]) -> None:
     is the intensity that a program needs to keep the arithmetic busy.
     """
     if len(cards) < 2:
-        say("This demo needs two cards to compare, and the spec table offers one.")
-        return
+        stop("This demo needs two cards to compare, and the spec table offers one.")
     columns = [summary(card) for card in cards]
     table(["", *[card.name for card in cards]], [[k, *[c[k] for c in columns]] for k in columns[0]])
 
     say("The peak is a product, so its growth is one too: an SM's FMAs a tick × SMs × clock.")
     show({f"{old.name} to {new.name}": growth(old, new) for old, new in pairwise(cards)})
+    arithmetic_against_memory(cards[0], cards[-1])
+    lanes_against_the_peak(cards[-2], cards[-1])
 
-    first, before, last = cards[0], cards[-2], cards[-1]
+
+def arithmetic_against_memory(first: Card, last: Card) -> None:
     compute, traffic = times(peak(last) / peak(first)), times(last.dram_gb_s / first.dram_gb_s)
-    observe(
-        f"The {last.name} has {compute} the fp16 peak of the {first.name}, and {traffic} the "
-        "bandwidth."
-    )
+    observe(f"The {last.name} has {compute} the fp16 peak of the {first.name}, and {traffic} the "
+            "bandwidth.")
     if compute > 1.05 * traffic:
         observe("The arithmetic has gained on the memory, so in fp16 each byte needs more reuse.")
     elif traffic > 1.05 * compute:
         observe("The memory has gained on the arithmetic, so in fp16 each byte needs less reuse.")
     else:
         observe("The balance between arithmetic and memory has hardly moved.")
+
+
+def lanes_against_the_peak(before: Card, last: Card) -> None:
     lanes = times(last.sms * last.sm.fp32_lanes / (before.sms * before.sm.fp32_lanes))
     if not 0.85 < (peaks := times(peak(last) / peak(before))) / lanes < 1.15:
-        observe(
-            f"Against the {before.name} it has {lanes} the lanes, but {peaks} the fp16 peak. So do "
-            "not rank cards by their lanes, or CUDA cores."
-        )
+        observe(f"Against the {before.name} it has {lanes} the lanes, but {peaks} the fp16 peak. "
+                "So do not rank cards by their lanes, or CUDA cores.")
 
 
 def summary(card: Card) -> dict[str, Cell]:

@@ -9,13 +9,14 @@ same sum?
 """
 
 import math
+from itertools import count
 from types import ModuleType
 from typing import Any
 
 from console import (
-    Axis, Cell, Chart, Colour, Grid, Line, Quantity,
-    amount, ask, by, code, draw, listed, needs, observe, percent, run, say, show, table, times,
-)  # fmt: skip
+    Axis, Cell, Chart, Colour, Grid, Line, Quantity, amount, ask, by, code, draw, listed, needs,
+    observe, percent, run, say, show, stop, table, times,
+)
 import numpy as np
 
 from gpumath import FORMATS, Adder, Card, lane_maps, round_to, tensor_matmul, trace_dot, wmma
@@ -53,39 +54,25 @@ def formats(card: Card, cards: list[Card], value: float) -> None:
     and the fraction (.625, which is .101 in binary). The leading 1 is almost always there, so it
     needs no bit. Formats differ in how many bits they give to the exponent and to the fraction.
     """
-    draw_bits(value, own := formats_on(card))
+    own = formats_on(card)
+    draw_bits(value, own)
     read_the_bits(value)
-
     gap = FORMATS["bf16"].epsilon * 2 ** math.floor(math.log2(card.clock_mhz))
-    ask(
-        f"bf16 has 7 fraction bits. What does it make of {card.clock_mhz:,}, this card's clock in "
+    ask(f"bf16 has 7 fraction bits. What does it make of {card.clock_mhz:,}, this card's clock in "
         "MHz?",
         amount(round_to(card.clock_mhz, "bf16"), digits=EXACT),
         why=f"At that size its numbers are {gap:g} apart. It rounds to the nearest, and from "
-        "halfway to the even multiple.",
-        tolerance=0,
-    )
+            "halfway to the even multiple.",
+        tolerance=0)
     limits_of_formats(own)
-    say(
-        "Any card can store any format. This table says which ones have a peak in lecture 2, on "
-        "the tensor cores or on the plain lanes."
-    )
-    table(
-        ["Format", "Used for", *[each.name for each in cards]],
-        [
-            [name, FORMATS[name].use, *["yes" if name in c.formats else "no" for c in cards]]
-            for name in FORMATS
-            if any(name in formats_on(each) for each in cards)
-        ],
-    )
-    fp8 = next(name for name in own if name.startswith("e4m3"))
+    who_has_which(cards)
+
+    fp8 = "e4m3fnuz" if card.sm.fnuz else "e4m3"
     fates = listed([fate(value, fmt) for fmt in ("fp16", "bf16", fp8)])
     observe(f"Each fraction bit halves the gaps. Here {fates}.")
     observe("fp16 and bf16 spend the same 16 bits differently: fp16 on digits, and bf16 on range.")
-    observe(
-        "tf32 has fp16's digits and fp32's range, but still takes 32 bits, so it saves no memory. "
-        "PyTorch leaves it off for matrix products until you ask."
-    )
+    observe("tf32 has fp16's digits and fp32's range, but still takes 32 bits, so it saves no "
+            "memory. PyTorch leaves it off for matrix products until you ask.")
     if card.sm.fnuz:
         observe("This card's two fp8s are AMD's own. They have no -0, and e4m3fnuz ends at 240.")
     else:
@@ -121,11 +108,9 @@ def read_the_bits(x: float) -> None:
         if fmt.smallest_normal <= abs(stored := round_to(x, fmt.name)) <= fmt.largest:
             _, exponent, fraction = (int(bits, 2) for bits in fmt.bit_fields(stored))
             bias = 2 ** (fmt.exponent_bits - 1) - 1
-            say(
-                f"Read the {fmt.name} row. Its {fmt.fraction_bits} fraction bits say {fraction:,}. "
+            say(f"Read the {fmt.name} row. Its {fmt.fraction_bits} fraction bits say {fraction:,}. "
                 f"Its exponent bits say {exponent}, but they are stored with {bias} added, to keep "
-                "them positive."
-            )
+                "them positive.")
             size = (1 + amount(fraction) / 2**fmt.fraction_bits) * amount(2) ** (exponent - bias)
             return show({"Its size": size.to(digits=EXACT)})
 
@@ -143,6 +128,15 @@ def limits_of_formats(names: list[str]) -> None:
         bits = f"1 + {fmt.exponent_bits} + {fmt.fraction_bits}"
         rows.append([fmt.name, bits, *[amount(x, digits=3) for x in limits]])
     table(["Format", "Bits", "Largest", "Smallest normal", "Smallest subnormal", "Epsilon"], rows)
+
+
+def who_has_which(cards: list[Card]) -> None:
+    say("Any card can store any format. This table says which ones have a peak in lecture 2, on "
+        "the tensor cores or on the plain lanes.")
+    names = [name for name in FORMATS if any(name in formats_on(card) for card in cards)]
+    table(["Format", "Used for", *[card.name for card in cards]],
+          [[name, FORMATS[name].use, *["yes" if name in card.formats else "no" for card in cards]]
+           for name in names])
 
 
 def fate(x: float, fmt: str) -> str:
@@ -164,28 +158,22 @@ def range_and_precision(card: Card) -> None:
     cases = {"a large sum": 70_000, "a small gradient": gradient, "1 plus a small update": 1.001}
 
     def kept(x: float, fmt: str) -> Cell:
-        return (
-            amount(stored, digits=5) if math.isfinite(stored := round_to(x, fmt)) else "overflows"
-        )
+        stored = round_to(x, fmt)
+        return amount(stored, digits=5) if math.isfinite(stored) else "overflows"
 
-    table(
-        ["", "Value", "In fp16", "In bf16"],
-        [[name, x, kept(x, "fp16"), kept(x, "bf16")] for name, x in cases.items()],
-    )
+    table(["", "Value", "In fp16", "In bf16"],
+          [[name, x, kept(x, "fp16"), kept(x, "bf16")] for name, x in cases.items()])
     say("The cure for range is a scale: multiply before storing, and divide afterwards.")
     scaled = amount(gradient) * scale
     stored = amount(round_to(float(scaled), "fp16"), digits=4)
     show({"The gradient, scaled": scaled, "In fp16, and back": (stored / scale).to(digits=4)})
 
-    observe(
-        "fp16 holds neither the large sum nor the small gradient. So sums get an fp32 accumulator, "
-        "and PyTorch's GradScaler scales small gradients up into range."
-    )
-    observe(
-        "bf16 holds both with no scaling, but drops the small update. That is why optimisers keep "
-        "a master copy of the weights in fp32."
-    )
-    scales_for_integers(card)
+    observe("fp16 holds neither the large sum nor the small gradient. So sums get an fp32 "
+            "accumulator, and PyTorch's GradScaler scales small gradients up into range.")
+    observe("bf16 holds both with no scaling, but drops the small update. That is why optimisers "
+            "keep a master copy of the weights in fp32.")
+    one_outlier()
+    a_scale_for_each_group(card)
 
 
 def through(fmt: str, weights: Matrix) -> Matrix:
@@ -194,7 +182,7 @@ def through(fmt: str, weights: Matrix) -> Matrix:
     return np.asarray(round_to(weights / step, fmt) * step)
 
 
-def scales_for_integers(card: Card) -> None:
+def one_outlier() -> None:
     say("""
         An integer format always needs a scale. int8 ends at 127 and int4 at 7, so we stretch the
         weights until the largest just reaches that end. Watch what one large weight does to the
@@ -205,37 +193,29 @@ def scales_for_integers(card: Card) -> None:
         "the weights": weights,
         "int8, one scale": through("int8", weights),
         "int4, one scale": through("int4", weights),
-        "int4, a scale for each 4": np.concatenate(
-            [through("int4", w) for w in np.split(weights, 2)]
-        ),
+        "int4, a scale for each 4": np.hstack([through("int4", w) for w in np.split(weights, 2)]),
     }
     rows: list[list[Cell]] = [[name, *(stored.round(2) + 0)] for name, stored in ways.items()]
     table(["Read back from", *[f"w{i}" for i in range(len(weights))]], rows)
+    lost = (ways["int4, one scale"] == 0).sum()
+    observe(f"With one scale, the outlier turns {lost} of the 8 weights to zero in int4. With a "
+            "scale for each group, it spoils only its own group.")
 
-    say(
-        "So 4-bit formats keep a scale for each small group of weights. Two that are built on fp4, "
-        "MXFP4 and NVFP4, spend 8 bits on it:"
-    )
-    bits = {
-        name: amount(4, "bits") + amount(8, "bits") / n
-        for name, n in [("MXFP4", 32), ("NVFP4", 16)]
-    }
+
+def a_scale_for_each_group(card: Card) -> None:
+    say("So 4-bit formats keep a scale for each small group of weights. Two that are built on fp4, "
+        "MXFP4 and NVFP4, spend 8 bits on it:")
+    groups = {"MXFP4": 32, "NVFP4": 16}
+    bits = {name: amount(4, "bits") + amount(8, "bits") / group for name, group in groups.items()}
     memory = amount(card.dram_gib, "GiB")
     fitting = memory * amount(8, "bits/B") / bits["NVFP4"]
     billions = float(fitting) / 1e9
-    ask(
-        f"NVFP4 stores each weight in 4 bits, with an 8-bit scale for every 16. How many "
-        f"weights would fill this card's {memory}?",
+    ask("NVFP4 stores each weight in 4 bits, with an 8-bit scale for every 16. How many weights "
+        f"would fill this card's {memory}?",
         Quantity(billions, "billion", f"{amount(billions)} billion"),
         {4.5 / 4: "The scales take room too."},
-        why=f"Work it out as {fitting.formula()}.",
-    )
+        why=f"Work it out as {fitting.formula()}.")
     show({f"A weight in {name}": cost for name, cost in bits.items()})
-    lost = [int((stored == 0).sum()) for stored in ways.values()]
-    observe(
-        f"With one scale, the outlier turns {lost[2]} of the 8 weights to zero in int4. With a "
-        "scale for each group, it spoils only its own group."
-    )
 
 
 def padded(size: int, multiple: int = TILE) -> int:
@@ -248,13 +228,7 @@ def tiles(card: Card, dtype: str, gemm: tuple[int, int, int] = (1025, 1025, 1025
     1,024 is a round number to a GPU, and 1,025 is not. One more on each side can cost in three
     ways.
     """
-    if card.has_tensor(dtype):
-        padding_and_alignment(gemm, dtype)
-    else:
-        say(
-            "The first two, padding and alignment, concern tensor cores, and this card has none "
-            f"for {dtype}."
-        )
+    padding_and_alignment(card, gemm, dtype)
     say("""
         The third cost is waves. The result is cut into large tiles, and each SM takes one at a
         time. One round of that is a wave. The last wave takes as long as any, however few SMs it
@@ -262,44 +236,33 @@ def tiles(card: Card, dtype: str, gemm: tuple[int, int, int] = (1025, 1025, 1025
     """)
     full = 128 * math.isqrt(card.sms)  # the largest square that one wave covers
     draw_waves(card, full + 1)
-    cases = [(side, side, (128, 128)) for side in sorted({1024, 1025, full, full + 1})]
-    cases += [(1792, 1792, (256, 128)), (1793, 1793, (256, 128)), (*gemm[:2], (128, 128))]
-
-    one_sm, rows = amount(card.peak_flops(dtype) / card.sms, "FLOP/s"), list[list[Cell]]()
-    for m, n, tile in dict.fromkeys(cases):
-        count, rounds = waves(card, m, n, tile)
-        time = float(rounds) * amount(2 * tile[0] * tile[1] * gemm[2], "FLOP") / one_sm
-        useful = amount(2 * m * n * gemm[2], "FLOP") / (one_sm * card.sms * time)
-        rows.append(
-            [by(m, n), by(*tile), int(count.value), int(rounds.value), time, percent(useful)]
-        )
-    ask(
-        f"A 4,097 × 4,097 result is cut into 128 × 128 tiles, on {amount(card.sms, 'SMs')}. How "
+    asked = waves(card, 4097, 4097)
+    ask(f"A 4,097 × 4,097 result is cut into 128 × 128 tiles, on {amount(card.sms, 'SMs')}. How "
         "many waves does it take?",
-        (asked := waves(card, 4097, 4097, (128, 128))[1]),
+        asked,
         {1 - 1 / float(asked): "Round up, both times: a part costs as much as a whole."},
         why="There are 33 tiles on a side.",
-        tolerance=0,
-    )
-    table(["M × N", "Tile", "Tiles", "Waves", f"Best time, K = {gemm[2]:,}", "Of the peak"], rows)
+        tolerance=0)
+    cliffs(card, dtype, gemm, full)
 
-    before, after = (waves(card, side, side, (128, 128))[1] for side in (full, full + 1))
-    observe(
-        f"Time moves in steps. With square tiles on this card, a side of {full + 1:,} takes "
-        f"{times(after / before)} as long as one of {full:,}. Where the steps fall depends on the "
-        "card and the tile."
-    )
-    observe(
-        "These are the costs of one fixed tile. A library softens them by choosing among several."
-    )
+    step = times(waves(card, full + 1, full + 1) / waves(card, full, full))
+    observe(f"Time moves in steps. With square tiles on this card, a side of {full + 1:,} takes "
+            f"{step} as long as one of {full:,}.")
+    before, after = (waves(card, side, side) for side in (1024, 1025))
+    effect = f"that takes {after} in place of {before}" if after > before else f"both take {after}"
+    observe("Where the steps fall depends on the card and the tile. From 1,024 to 1,025 the square "
+            f"tiles go from 64 to 81, and here {effect}.")
+    observe("These are the costs of one fixed tile. A library softens them by choosing among "
+            "several.")
 
 
-def padding_and_alignment(gemm: tuple[int, int, int], dtype: str) -> None:
+def padding_and_alignment(card: Card, gemm: tuple[int, int, int], dtype: str) -> None:
+    if not card.has_tensor(dtype):
+        return say("The first two, padding and alignment, concern tensor cores, and this card has "
+                   f"none for {dtype}.")
     _, n, k = gemm
-    say(
-        f"Take M × N × K = {by(*gemm)}. The first cost is padding. Tensor cores multiply whole "
-        "tiles, which we take to be 16 on a side, so each side is filled out with zeros."
-    )
+    say(f"Take M × N × K = {by(*gemm)}. The first cost is padding. Tensor cores multiply whole "
+        "tiles, which we take to be 16 on a side, so each side is filled out with zeros.")
     growth = [amount(padded(side)) / side for side in gemm]
     show({"Extra work": percent(growth[0] * growth[1] * growth[2] - 1)})
 
@@ -311,34 +274,52 @@ def padding_and_alignment(gemm: tuple[int, int, int], dtype: str) -> None:
     over = {"A": k * width % load, "B": n * width % load}
     show({f"{name}'s stride, in {dtype}": rest for name, rest in over.items()})
     if misaligned := [name for name, rest in over.items() if rest > 0]:
-        observe(
-            f"Pad the rows of {listed(misaligned)} to a multiple of {load / width} numbers, and "
-            "the fast loads are available again."
-        )
+        observe(f"Pad the rows of {listed(misaligned)} to a multiple of {load / width} numbers, "
+                "and the fast loads are available again.")
     else:
         observe("Both strides are aligned, so this product can use the fast loads.")
 
 
-def waves(card: Card, m: int, n: int, tile: tuple[int, int]) -> tuple[Quantity, Quantity]:
-    """The tiles of an M × N result, and the waves that they take."""
-    count = amount(math.ceil(m / tile[0]) * math.ceil(n / tile[1]), "tiles")
-    return count, (count / amount(card.sms, "tiles/wave")).round_up()
+def tiles_in(m: int, n: int, tile: tuple[int, int] = (128, 128)) -> Quantity:
+    return amount(math.ceil(m / tile[0]) * math.ceil(n / tile[1]), "tiles")
+
+
+def waves(card: Card, m: int, n: int, tile: tuple[int, int] = (128, 128)) -> Quantity:
+    return (tiles_in(m, n, tile) / amount(card.sms, "tiles/wave")).round_up()
+
+
+def cliffs(card: Card, dtype: str, gemm: tuple[int, int, int], full: int) -> None:
+    """Pairs of sizes between which this card needs another wave; and then the product above."""
+    def next_cliff(start: int, tile: tuple[int, int]) -> int:
+        return next(side for side in count(start, 128)
+                    if waves(card, side + 1, side + 1, tile) > waves(card, side, side, tile))
+
+    square, oblong, k = (128, 128), (256, 128), gemm[2]
+    edges = {(full, square), (next_cliff(1024, square), square), (next_cliff(1792, oblong), oblong)}
+    cases = [(n, n, tile) for side, tile in sorted(edges, key=lambda edge: edge[::-1])
+             for n in (side, side + 1)]
+    marks = dict.fromkeys(range(1, len(cases), 2), "a step")
+    one_sm, rows = amount(card.peak_flops(dtype) / card.sms, "FLOP/s"), list[list[Cell]]()
+    for m, n, tile in dict.fromkeys([*cases, (*gemm[:2], square)]):
+        rounds = int(waves(card, m, n, tile).value)
+        time = rounds * amount(2 * tile[0] * tile[1] * k, "FLOP") / one_sm
+        useful = percent(amount(2 * m * n * k, "FLOP") / (one_sm * card.sms * time))
+        rows.append([by(m, n), by(*tile), int(tiles_in(m, n, tile).value), rounds, time, useful])
+    table(["M × N", "Tile", "Tiles", "Waves", f"Best time, K = {k:,}", "Of the peak"], rows, marks)
 
 
 def draw_waves(card: Card, side: int) -> None:
-    count, rounds = waves(card, side, side, (128, 128))
+    needed, rounds = tiles_in(side, side), waves(card, side, side)
     each = math.ceil(card.sms / 320)  # SMs to a square
     rows, labels = list[Row](), []
     for wave in range(int(rounds.value)):
-        busy = count.value - wave * card.sms
-        sms: Row = [
-            ("", Colour.ARITHMETIC if sm < busy else Colour.OVERHEAD)
-            for sm in range(0, card.sms, each)
-        ]
+        busy = needed.value - wave * card.sms
+        sms: Row = [("", Colour.ARITHMETIC if sm < busy else Colour.OVERHEAD)
+                    for sm in range(0, card.sms, each)]
         lines = [sms[start : start + 32] for start in range(0, len(sms), 32)] + [[]]
         rows += lines
         labels += [f"wave {wave + 1}"] + [""] * (len(lines) - 1)
-    title = f"A {by(side, side)} result is {count} of 128 × 128, on {amount(card.sms, 'SMs')}"
+    title = f"A {by(side, side)} result is {needed} of 128 × 128, on {amount(card.sms, 'SMs')}"
     key = {f"{amount(each, 'SMs')} at work": Colour.ARITHMETIC, "idle": Colour.OVERHEAD}
     draw(Grid("waves", title, rows[:-1], labels[:-1], key=key))
 
@@ -354,53 +335,85 @@ def a_warp_holds_a_tile(card: Card, dtype: str) -> None:
     2 a lane was a circuit.
     """
     if (maps := lane_maps(card, dtype)) is None:
-        say(
-            "We draw only mma.sync's 16 × 8 shapes, and the spec table's mma_k has none for "
-            f"{dtype}."
-        )
-        return
-    k, lane = len(maps["B"]), 5
-    together = max(1, k // 16)
+        stop("We draw only mma.sync's 16 × 8 shapes, and the spec table's mma_k has none for "
+             f"{dtype}.")
+    k, rate, lane = len(maps["B"]), card.sm.tensor_fma[FORMATS[dtype].family], 5
+    draw_lanes(maps["A"], maps["C"], dtype, lane)
 
+    fma = amount(16 * 8 * k, "FMA")
+    ticks = fma / amount(rate, "FMA/tick")
+    ask(f"One instruction multiplies 16 × {k} by {k} × 8, on a tensor core that does {rate:,g} "
+        "FMAs a tick. How long does it take?",
+        ticks, {2: "That counts FLOP, and the rate is in FMAs."})
+    held = {name: sum(row.count(lane) for row in owners) for name, owners in maps.items()}
+    observe(f"Lane 5 holds {held['A']} scattered numbers of A, {held['B']} of B and {held['C']} of "
+            "C. It has no whole row or column, so it could not work out even one result alone.")
+    observe("So all 32 lanes must run the instruction together, and none may skip it with an if. "
+            f"Its {fma} keep a tensor core busy for at least {ticks}.")
+    observe("That is mma.sync. The H100 adds wgmma, which spans four warps and reads its tiles "
+            "from shared memory, and the later B200 can keep its sums in a memory of their own.")
+
+
+def draw_lanes(a: list[list[int]], c: list[list[int]], dtype: str, lane: int) -> None:
     def squares(owners: list[int]) -> Row:
         return [(f"[{n}]", Colour.FOCUS) if n == lane else (str(n), Colour.PLAIN) for n in owners]
 
-    rows = [
-        [*squares(a[::together]), None, *squares(c)]
-        for a, c in zip(maps["A"], maps["C"], strict=True)
-    ]
+    k = len(a[0])
+    together = max(1, k // 16)
+    rows = [[*squares(x[::together]), None, *squares(y)] for x, y in zip(a, c, strict=True)]
     merged = f", {together} columns to a square" if together > 1 else ""
     headings = {0: f"A, 16 × {k}{merged}", k // together + 1: "C, 16 × 8"}
-    draw(
-        Grid(
-            "lanes",
-            f"Which lane holds each number in {dtype}, with lane 5 picked out",
-            rows,
-            headings=headings,
-        )
-    )
+    title = f"Which lane holds each number in {dtype}, with lane {lane} picked out"
+    draw(Grid("lanes", title, rows, headings=headings))
 
-    fma = amount(16 * 8 * k, "FMA")
-    ticks = fma / amount(card.sm.tensor_fma[FORMATS[dtype].family], "FMA/tick")
-    ask(
-        f"One instruction multiplies 16 × {k} by {k} × 8, on a tensor core that does "
-        f"{card.sm.tensor_fma[FORMATS[dtype].family]:,g} FMAs a tick. How long does it take?",
-        ticks,
-        {2: "That counts FLOP, and the rate is in FMAs."},
-    )
-    held = {name: sum(row.count(lane) for row in owners) for name, owners in maps.items()}
-    observe(
-        f"Lane 5 holds {held['A']} scattered numbers of A, {held['B']} of B and {held['C']} of C. "
-        "It has no whole row or column, so it could not work out even one result alone."
-    )
-    observe(
-        "So all 32 lanes must run the instruction together, and none may skip it with an if. Its "
-        f"{fma} keep a tensor core busy for at least {ticks}."
-    )
-    observe(
-        "That is mma.sync. The H100 adds wgmma, which spans four warps and reads its tiles from "
-        "shared memory, and the later B200 can keep its sums in a memory of their own."
-    )
+
+@needs("tensor cores", "CUDA")
+def wmma_step_by_step(specs: ModuleType, card: Card, dtype: str,
+                      gemm: tuple[int, int, int] = (40, 24, 50)) -> None:
+    """How do you program a tensor core?
+
+    CUDA's simplest way is a set of functions called WMMA, for warp matrix multiply-accumulate. They
+    hide the lane map inside a fragment: a tile that a warp holds, in an order that you need not
+    know.
+
+    CUDA starts threads in teams called thread blocks, and blockIdx tells a team which one it is. In
+    this kernel a team is one warp, and it works out one 16 × 16 tile of the result.
+    """
+    if dtype not in WMMA_DEPTH:
+        stop(f"Our kernel takes {listed([*WMMA_DEPTH], 'or')}, and not {dtype}. Try --dtype fp16.")
+    code(wmma.KERNEL, "cuda", "A whole GEMM kernel, for fp16")
+    count_the_calls(gemm, dtype)
+    if source := with_known_adder(card, specs.CARDS, dtype):
+        check_against_fp64(source, gemm, dtype)
+
+    intensity = amount(2 * TILE**3, "FLOP") / amount(2 * TILE**2 * FORMATS[dtype].bytes, "B")
+    dram = amount(card.dram_gb_s, "GB/s")
+    ask(f"A warp loads two 16 × 16 tiles of {dtype} for each 16 × 16 × 16 product. If they all "
+        f"came from DRAM, at {dram}, how fast could DRAM feed the kernel?",
+        intensity * dram, {0.5: "An FMA is 2 FLOP."})
+    observe("The accumulator stays in registers all along K. But each warp fetches its own tiles, "
+            f"for only {intensity}. Lecture 3 showed what larger tiles buy.")
+    if native_k := card.sm.mma_k.get("fp16"):
+        observe("One call of mma_sync is not one instruction. In fp16 this card runs it as "
+                f"{2 * TILE // native_k} mma.sync instructions, each {by(16, 8, native_k)}.")
+    observe("Name the wrong layout for B and nothing fails: each of its tiles is silently "
+            "transposed. On a GPU, a bad stride, alignment or bound gives a wrong answer or a "
+            "crash. Our Python version explains those three.")
+
+
+def count_the_calls(gemm: tuple[int, int, int], dtype: str) -> None:
+    (m, n, k), depth = gemm, WMMA_DEPTH[dtype]
+    warps, steps = padded(m) * padded(n) // TILE**2, padded(k, depth) // depth
+    say(f"This lecture's wmma_gemm makes the same calls in Python. In {dtype}, M × N × K = "
+        f"{by(*gemm)} takes {amount(warps, 'warps')}, each making {amount(steps, 'steps')} along "
+        "K:")
+    calls: list[list[Cell]] = [
+        ["fill_fragment", "zeroes a warp's accumulator", warps],
+        ["load_matrix_sync", "deals a tile of A or B into registers", 2 * warps * steps],
+        ["mma_sync", "adds their product to the accumulator", warps * steps],
+        ["store_matrix_sync", "writes the finished tile to memory", warps],
+    ]
+    table(["Call", "What it does", "Calls"], calls)
 
 
 def wmma_gemm(card: Card, a: Matrix, b: Matrix, fmt: str, b_layout: str = wmma.row_major) -> Matrix:
@@ -423,63 +436,6 @@ def wmma_gemm(card: Card, a: Matrix, b: Matrix, fmt: str, b_layout: str = wmma.r
                 wmma.mma_sync(c_tile, a_tile, b_tile, c_tile)
             wmma.store_matrix_sync(c_memory + row * n + col, c_tile, n, wmma.mem_row_major)
     return wmma.to_host(c_memory)[: len(a), : b.shape[1]]
-
-
-@needs("tensor cores", "CUDA")
-def wmma_step_by_step(
-    specs: ModuleType, card: Card, dtype: str, gemm: tuple[int, int, int] = (40, 24, 50)
-) -> None:
-    """How do you program a tensor core?
-
-    CUDA's simplest way is a set of functions called WMMA, for warp matrix multiply-accumulate. They
-    hide the lane map inside a fragment: a tile that a warp holds, in an order that you need not
-    know.
-
-    CUDA starts threads in teams called thread blocks, and blockIdx tells a team which one it is. In
-    this kernel a team is one warp, and it works out one 16 × 16 tile of the result.
-    """
-    if dtype not in WMMA_DEPTH:
-        say(f"Our kernel takes {listed([*WMMA_DEPTH], 'or')}, and not {dtype}. Try --dtype fp16.")
-        return
-    code(wmma.KERNEL, "cuda", "A whole GEMM kernel, for fp16")
-    (m, n, k), depth = gemm, WMMA_DEPTH[dtype]
-    warps, steps = padded(m) * padded(n) // TILE**2, padded(k, depth) // depth
-    say(
-        f"This lecture's wmma_gemm makes the same calls in Python. In {dtype}, M × N × K = "
-        f"{by(*gemm)} takes {amount(warps, 'warps')}, each making {amount(steps, 'steps')} along K:"
-    )
-    calls: list[list[Cell]] = [
-        ["fill_fragment", "zeroes a warp's accumulator", warps],
-        ["load_matrix_sync", "deals a tile of A or B into registers", 2 * warps * steps],
-        ["mma_sync", "adds their product to the accumulator", warps * steps],
-        ["store_matrix_sync", "writes the finished tile to memory", warps],
-    ]
-    table(["Call", "What it does", "Calls"], calls)
-    if source := with_known_adder(card, specs.CARDS, dtype):
-        check_against_fp64(source, gemm, dtype)
-
-    intensity = amount(2 * TILE**3, "FLOP") / amount(2 * TILE**2 * FORMATS[dtype].bytes, "B")
-    dram = amount(card.dram_gb_s, "GB/s")
-    ask(
-        f"A warp loads two 16 × 16 tiles of {dtype} for each 16 × 16 × 16 product. If they all "
-        f"came from DRAM, at {dram}, how fast could DRAM feed the kernel?",
-        intensity * dram,
-        {0.5: "An FMA is 2 FLOP."},
-    )
-    observe(
-        f"The accumulator stays in registers all along K. But each warp fetches its own tiles, for "
-        f"only {intensity}. Lecture 3 showed what larger tiles buy."
-    )
-    if native_k := card.sm.mma_k.get("fp16"):
-        observe(
-            f"One call of mma_sync is not one instruction. In fp16 this card runs it as "
-            f"{2 * TILE // native_k} mma.sync instructions, each {by(16, 8, native_k)}."
-        )
-    observe(
-        "Name the wrong layout for B and nothing fails: each of its tiles is silently transposed. "
-        "On a GPU, a bad stride, alignment or bound gives a wrong answer or a crash. Our Python "
-        "version explains those three."
-    )
 
 
 def random_matrix(rows: int, columns: int, fmt: str, seed: int) -> Matrix:
@@ -516,10 +472,8 @@ def with_known_adder(card: Card, cards: dict[str, Card], fmt: str) -> Card | Non
         say(f"The spec table does not say how any card adds {fmt} products, so we run nothing.")
         return None
     stand_in = max(known, key=lambda c: (c.sm.adders[family].evidence == "recordings", c.year or 0))
-    say(
-        f"The spec table does not say how the {card.name} adds {fmt} products, so the "
-        f"{stand_in.name} stands in."
-    )
+    say(f"The spec table does not say how the {card.name} adds {fmt} products, so the "
+        f"{stand_in.name} stands in.")
     return stand_in
 
 
@@ -533,30 +487,31 @@ def inside(specs: ModuleType, card: Card, dtype: str) -> None:
     But its adder is only so wide. It lines every term up with the largest, and cuts off the bits
     that fall too far to the right. Last, it shortens the sum to fit the accumulator.
     """
+    if not FORMATS[dtype].exponent_bits:
+        stop("Integer sums are exact, so there is nothing to trace.")
     if dtype not in ("fp16", "bf16", "tf32", "e4m3", "e5m2"):
-        exact = "Integer sums are exact, so there is nothing to trace."
-        say(
-            f"We do not emulate {dtype}. Try --dtype fp16."
-            if FORMATS[dtype].exponent_bits
-            else exact
-        )
-        return
+        stop(f"We do not emulate {dtype}. Try --dtype fp16.")
     if (source := with_known_adder(card, specs.CARDS, dtype)) is None:
         return
     adder = source.sm.adders[FORMATS[dtype].family]
     a, b, c = [0.4, 0.8, -0.1, 0.7][: adder.block], [0.8, 0.7, 0.1, 0.8][: adder.block], 100
-    ask(
-        f"The adder of the {source.name} keeps {adder.kept_bits} bits after the largest term's "
+    ask(f"The adder of the {source.name} keeps {adder.kept_bits} bits after the largest term's "
         "leading 1. If that term is 2³⁰, what is the smallest term that is not cut off whole?",
         amount(2) ** (30 - adder.kept_bits),
         why=f"The last bit kept is {adder.kept_bits} places below 2³⁰.",
-        tolerance=0,
-    )
-    say(
-        f"Take c = {c}, a = {a} and b = {b}, with a and b in {dtype}. This adder keeps "
-        f"{adder.kept_bits} bits after the largest term's leading 1."
-    )
+        tolerance=0)
+    say(f"Take c = {c}, a = {a} and b = {b}, with a and b in {dtype}. This adder keeps "
+        f"{adder.kept_bits} bits after the largest term's leading 1.")
     trace = trace_dot(source, a, b, c, dtype)
+    draw_the_sum(trace, adder)
+
+    other_designs([*specs.CARDS.values()], dtype, a, b, math.fsum(trace.terms))
+    error_growth(source, dtype)
+    observe("NVIDIA does not document this. Fasi and colleagues, and then Khattak and Mikaitis, "
+            "worked it out from what real cards return.")
+
+
+def draw_the_sum(trace: Any, adder: Adder) -> None:
     terms = {"c": trace.terms[0]} | {f"a{i} × b{i}": x for i, x in enumerate(trace.terms[1:])}
     last_kept = trace.exponent - adder.kept_bits
     rows = [binary(x, last_kept - 8, last_kept) for x in terms.values()]
@@ -565,13 +520,6 @@ def inside(specs: ModuleType, card: Card, dtype: str) -> None:
     key = {"kept": Colour.ARITHMETIC, "cut off": Colour.OVERHEAD}
     title = "One step of the adder, in binary. The bits right of the bar are lost"
     draw(Grid("adder", title, rows, [*terms, "", "their sum", "as fp32"], key=key))
-
-    other_designs([*specs.CARDS.values()], dtype, a, b, math.fsum(trace.terms))
-    error_growth(source, dtype)
-    observe(
-        "NVIDIA does not document this. Fasi and colleagues, and then Khattak and Mikaitis, worked "
-        "it out from what real cards return."
-    )
 
 
 def binary(x: float, lowest: int, last_kept: int) -> Row:
@@ -585,9 +533,8 @@ def binary(x: float, lowest: int, last_kept: int) -> Row:
     return row
 
 
-def other_designs(
-    cards: list[Card], fmt: str, a: list[float], b: list[float], exact: float
-) -> None:
+def other_designs(cards: list[Card], fmt: str, a: list[float], b: list[float],
+                  exact: float) -> None:
     family, designs = FORMATS[fmt].family, dict[tuple[str, Adder], list[Cell]]()
     for card in sorted(cards, key=lambda card: card.year or math.inf):
         if (adder := card.sm.adders.get(family)) and card.has(fmt):
@@ -599,10 +546,8 @@ def other_designs(
     say("Each generation of NVIDIA's has its own adder. A recording is a real card's output.")
     table(["The same sum on", "Products per step", "Bits kept", "Result", "Known from"], rows)
     if (answers := len({row[3] for row in designs.values()})) > 1:
-        observe(
-            f"The same inputs give {answers} different answers, and no GPU is faulty. Their adders "
-            "differ in width."
-        )
+        observe(f"The same inputs give {answers} different answers, and no GPU is faulty. Their "
+                "adders differ in width.")
     else:
         observe("These adders agree on this sum. Adders of different widths will not on every sum.")
 
@@ -629,14 +574,11 @@ def error_growth(card: Card, fmt: str) -> None:
     if wide > errors["fp32"][32]:
         observe(f"Every step cuts the sum again, so the error grows with K, to {wide} in fp32.")
     if narrow and narrow > 10 * wide:
-        observe(
-            f"In fp16 it reaches {narrow}. Over a long sum, the accumulator's width matters most."
-        )
+        observe(f"In fp16 it reaches {narrow}. Over a long sum, the accumulator's width matters "
+                "most.")
     elif narrow:
-        observe(
-            f"In fp16 it is {narrow}, hardly worse, as this adder is too narrow to fill an fp32. "
-            "Careful kernels add up their partial sums outside it."
-        )
+        observe(f"In fp16 it is {narrow}, hardly worse, as this adder is too narrow to fill an "
+                "fp32. Careful kernels add up their partial sums outside it.")
 
 
 def measured_bits(specs: ModuleType) -> None:

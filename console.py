@@ -9,11 +9,12 @@
         if time > amount(0.1, "s"):
             observe("That is long enough to notice.")
 
-    run("Lecture 8. Mine", [one_pass])
+    run("Lecture 20. Mine", [one_pass])
 
 Numbers    amount, percent, times, larger, smaller
-Saying     say, show, table, code, observe, ask; and by and listed, for use inside a sentence
-Pictures   draw, with a Chart (Axis, Line, Point), Bars (Bar), a Grid or Boxes (Box); Colour
+Saying     say, show, table, code, observe, ask, stop; and by and listed, for inside a sentence
+Pictures   draw, with a Chart (Axis, Line, Point), Bars (Bar), a Grid or Boxes (Box); Colour;
+           and roof_chart, which makes a roofline
 Lectures   run; and needs, for a demo that does not apply to every card
 
 docs/writing-a-lecture.md has the rest, with the print_ functions, which take plain strings.

@@ -10,17 +10,17 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ONE, TWO, THREE, FOUR, FIVE, SIX, SEVEN = (path.name for path in sorted(ROOT.glob("0[1-7]_*.py")))
 DECODE, DATASHEET = "gpumath/models/inference.py", "gpumath/arithmetic/datasheet.py"
-TESTS = ["tests/test_formulas.py", "tests/test_syllabus.py", "tests/test_later_formulas.py"]
+MEMORY = "gpumath/simulator/core/memory.py"
+TESTS = [f"tests/test_{name}.py" for name in ("formulas", "syllabus", "later_formulas", "counters")]
 
-# What goes wrong, where, the text that is there, and what takes its place.
-BREAKS = [
-    ("P = C V f", ONE, "voltage**2", "voltage"),
-    ("a token's joules ignore the batch", ONE, 'amount(batch, "tokens")', 'amount(1, "tokens")'),
-    ("a key is doubled", ONE, "watts / dram * READ,", "watts / dram * READ * 2,"),
-    ("a key is flipped", TWO, 'card.has_tensor("fp8"),', 'not card.has_tensor("fp8"),'),
-    ("an FMA is one FLOP", TWO, 'amount(2, "FLOP/FMA")', 'amount(1, "FLOP/FMA")'),
+# What goes wrong; in which lecture or file; the text that is there; and what takes its place.
+BREAKS: list[tuple[str, int | str, str, str]] = [
+    ("P = C V f", 1, "voltage**2", "voltage"),
+    ("a token's joules ignore the batch", 1, 'amount(batch, "tokens")', 'amount(1, "tokens")'),
+    ("a key is doubled", 1, "watts / dram * READ,", "watts / dram * READ * 2,"),
+    ("a key is flipped", 2, 'card.has_tensor("fp8"),', 'not card.has_tensor("fp8"),'),
+    ("an FMA is one FLOP", 2, 'amount(2, "FLOP/FMA")', 'amount(1, "FLOP/FMA")'),
     ("agrees is disagrees", DATASHEET, "fmt)) > TOLERANCE", "fmt)) < TOLERANCE"),
     ("tokens_per_second ignores the batch", DECODE, "self.batch / self.floor", "1 / self.floor"),
     (
@@ -29,37 +29,50 @@ BREAKS = [
         "model.bytes_read(tokens, ",
         "tokens * model.bytes_read(1, ",
     ),
-    ("the napkin reads every expert", THREE, "(model.active_params, model", "(model.params, model"),
-    ("the ridge is upside down", THREE, "show(Ridge=ridge)", "show(Ridge=dram / peak)"),
-    ("the napkin's Fits is inverted", THREE, '"yes" if fits else "no"', '"no" if fits else "yes"'),
-    ("a batch's Fits is inverted", THREE, '"yes" if step.fits', '"yes" if not step.fits'),
-    ("the highest limit binds", THREE, "lowest = min(", "lowest = max("),
-    ("the smallest loss is the largest", THREE, "{max(losses,", "{min(losses,"),
-    ("a choice is flipped", THREE, "traffic < peak / dram else", "traffic > peak / dram else"),
-    ("the time ignores waves", FOUR, "time = float(rounds) * ", "time = "),
-    ("waves round down", FOUR, '"tiles/wave")).round_up()', '"tiles/wave")).round_down()'),
-    ("B's stride is A's", FOUR, '"B": n * width', '"B": k * width'),
-    ("a thread waits for a byte", FIVE, 'amount(FLOAT, "B/thread")).', 'amount(1, "B/thread")).'),
-    ("the largest limit decides", FIVE, "blocks = smaller(*", "blocks = max(*"),
-    ("the lowest floor binds", FIVE, "return max(floors, key", "return min(floors, key"),
-    ("the ladder forgets its blocks", FIVE, "(SIDE / side) ** 2", "(SIDE / side)"),
-    ("the cache counts every head", SIX, "numbers_in(m, m.kv_heads)", "numbers_in(m, m.heads)"),
-    ("the scores move twice", SIX, "traffic = ends + 4 * scores", "traffic = ends + 2 * scores"),
-    ("the mix is never shrunk", SIX, "mix = shrink * mix +", "mix = mix +"),
-    ("the mask hides the token itself", SIX, "(len(q), 1)]", "(len(q), 2)]"),
-    ("training has no backward pass", SEVEN, 'amount(6, "FLOP/token")', 'amount(2, "FLOP/token")'),
-    ("the ring adds on both laps", SEVEN, "if step < n - 1:", "if step < n:"),
-    ("it fits when it does not", SEVEN, "if held > room:", "if held < room:"),
+    ("the napkin reads every expert", 3, "model.active_params * bits", "model.params * bits"),
+    ("the ridge is upside down", 3, "show(Ridge=ridge)", "show(Ridge=dram / peak)"),
+    ("the napkin's Fits is inverted", 3, '"yes" if fits else "no"', '"no" if fits else "yes"'),
+    ("a batch's Fits is inverted", 3, '"yes" if step.fits', '"yes" if not step.fits'),
+    ("the highest limit binds", 3, "lowest = min(", "lowest = max("),
+    ("the smallest loss is the largest", 3, "{max(losses,", "{min(losses,"),
+    ("a choice is flipped", 3, "self.intensity < self.peak", "self.intensity > self.peak"),
+    ("the time ignores waves", 4, "time = rounds * ", "time = "),
+    ("waves round down", 4, '"tiles/wave")).round_up()', '"tiles/wave")).round_down()'),
+    ("B's stride is A's", 4, '"B": n * width', '"B": k * width'),
+    ("a thread waits for a byte", 5, 'amount(FLOAT, "B/thread")).', 'amount(1, "B/thread")).'),
+    ("the largest limit decides", 5, "blocks = smaller(*", "blocks = max(*"),
+    ("the lowest floor binds", 5, "return max(floors, key", "return min(floors, key"),
+    ("the ladder forgets its blocks", 5, "(SIDE / side) ** 2", "(SIDE / side)"),
+    ("the cache counts every head", 6, "(model, model.kv_heads)", "(model, model.heads)"),
+    ("the scores move twice", 6, "traffic = ends + 4 * scores", "traffic = ends + 2 * scores"),
+    (
+        "the context is one too long",
+        "gpumath/models/serving.py",
+        "context=tokens)",
+        "context=tokens - 1)",
+    ),
+    ("the ladder moves C once", 5, "4 * SIDE**2 * FLOAT", "3 * SIDE**2 * FLOAT"),
+    ("a written sector is fetched", MEMORY, "sectors[~self.written[sectors]]", "sectors"),
+    ("the mix is never shrunk", 6, "mix = shrink * mix +", "mix = mix +"),
+    ("the mask hides the token itself", 6, "(len(q), 1)]", "(len(q), 2)]"),
+    ("training has no backward pass", 7, 'amount(6, "FLOP/token")', 'amount(2, "FLOP/token")'),
+    ("the ring adds on both laps", 7, "if step < n - 1:", "if step < n:"),
+    ("it fits when it does not", 7, "if held > room:", "if held < room:"),
     (
         "the bubble counts every stage",
-        SEVEN,
+        7,
         "(amount(gpus) - 1) / pieces",
         "amount(gpus) / pieces",
     ),
 ]
 
 
-def is_caught(file: str, old: str, new: str) -> bool:
+def file_of(where: int | str) -> str:
+    return where if isinstance(where, str) else next(ROOT.glob(f"{where:02}_*.py")).name
+
+
+def is_caught(where: int | str, old: str, new: str) -> bool:
+    file = file_of(where)
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(ROOT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*"))
         (copy / file).write_text((ROOT / file).read_text("utf-8").replace(old, new), "utf-8")
@@ -68,11 +81,11 @@ def is_caught(file: str, old: str, new: str) -> bool:
 
 
 def main() -> None:
-    if is_caught(ONE, "", ""):
+    if is_caught(1, "", ""):
         sys.exit("the tests fail with nothing broken")
     caught = 0
-    for name, *change in BREAKS:
-        caught += (found := is_caught(*change))
+    for name, where, old, new in BREAKS:
+        caught += (found := is_caught(where, old, new))
         print(f"{'caught' if found else 'MISSED'}  {name}", flush=True)
     print(f"{caught} of {len(BREAKS)} caught")
     sys.exit(caught < len(BREAKS))

@@ -5,6 +5,7 @@ python benchmarks/fit_gemm.py [--plot docs/gemm-accuracy.png]
 
 import argparse
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,7 +68,9 @@ def score(predicted_over_measured: Floats) -> str:
     return f"{median:.1f} / {ninetieth:.1f}"
 
 
-def fit(timings: list[Timing], rounds: int = 12) -> Constants:
+def fit(
+    timings: list[Timing], rounds: int = 12, start: Sequence[float] = (*START.values(),)
+) -> Constants:
     """Gauss-Newton on the logs of the constants, reweighted so that outliers do not lead."""
 
     def constants(logs: Floats) -> Constants:
@@ -76,7 +79,7 @@ def fit(timings: list[Timing], rounds: int = 12) -> Constants:
     def errors(logs: Floats) -> Floats:
         return np.log(ratios(timings, constants(logs)))
 
-    logs = np.log(list(START.values()))
+    logs = np.log(start)
     for _ in range(rounds):
         now = errors(logs)
         slopes = np.array(

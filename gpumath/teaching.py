@@ -19,12 +19,13 @@ from gpumath.runner.printing import (
     print_text,
     print_working,
 )
+from gpumath.runner.roof import roof_chart
 from gpumath.runner.vocabulary import ask, observe, show, stop
 
 __all__ = [
     "Axis", "Bar", "Bars", "Box", "Boxes", "Cell", "Chart", "Colour", "Grid", "Line", "Point",
     "Quantity", "Question", "amount", "ask", "by", "code", "draw", "larger", "listed", "needs",
     "observe", "percent", "print_chart", "print_header", "print_observations", "print_picture",
-    "print_table", "print_text", "print_working", "run", "say", "show", "smaller", "stop", "table",
-    "times",
+    "print_table", "print_text", "print_working", "roof_chart", "run", "say", "show", "smaller",
+    "stop", "table", "times",
 ]  # fmt: skip

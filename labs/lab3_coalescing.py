@@ -6,7 +6,7 @@ right. Run it, and read how many sectors its last line takes. Then mend it.
 A warp is 32 threads with neighbouring threadIdx.x, and cuda.grid(2) gives x first. In memory, the
 neighbour of x[row, col] is x[row, col + 1].
 
-Lecture 5, demo 4, has the background.
+Lecture 5, demos 1 and 4, has the background.
 """
 
 import numpy as np

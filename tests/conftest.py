@@ -1,12 +1,16 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy: the workers have the cores
+
 import csv
 import json
 import linecache
 import math
-import os
 import re
-import runpy
 import subprocess
 import sys
+from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +18,15 @@ import pytest
 from worked import Demo, value
 
 from gpumath import cuda, load_specs
+from gpumath.output.page import gathered
+from gpumath.runner.call import Call, called
 
 ROOT = Path(__file__).resolve().parents[1]
 os.environ.pop("NO_COLOR", None)  # the tests set it where they want it
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process compiles the whole package
 SHARED = ROOT.parent / "shared"
 LECTURES = {int(path.name[:2]): path for path in sorted(ROOT.glob("0*.py"))}
-RELEASE_1 = "5f09135"
+RELEASES = {"0.1.0": "5f09135", "0.2.0": "e55ceab"}
 
 # The tests are about the cards that we ship, whatever a user has added to the table.
 SHIPPED = """v100 t4 a100 a100-pcie a10 l4 l40s h100 h100-pcie h200 b200 rtx3090 rtx4090 rtx5090
@@ -93,6 +100,14 @@ def python(*arguments, cwd=ROOT, env=None, **options):
     )
 
 
+@cache
+def script(number):
+    """A lecture's names. It is loaded once, so what it caches is worked out once."""
+    spec = spec_from_file_location(f"lecture_{number}", LECTURES[number])
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return vars(module)
+
+
 class Output:
     def __init__(self, status, out, err):
         self.status, self.out, self.err = status, out, err
@@ -108,7 +123,7 @@ def lecture(capsys, monkeypatch, tmp_path):
     def run(number, *flags, status=0):
         monkeypatch.setattr(sys, "argv", [LECTURES[number].name, *map(str, flags)])
         try:
-            runpy.run_path(str(LECTURES[number]), run_name="__main__")
+            script(number)["main"]()
             code = 0
         except SystemExit as stop:
             code = stop.code
@@ -120,19 +135,39 @@ def lecture(capsys, monkeypatch, tmp_path):
 
 
 @pytest.fixture
+def blocks_of(monkeypatch, tmp_path):
+    """What a lecture says, before any of it is laid out."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(number, *flags):
+        with called(Call([*map(str, flags)])):
+            return gathered(script(number)["main"])
+
+    return run
+
+
+@pytest.fixture
 def extreme(tmp_path):
     write_specs(tmp_path, EXTREME_CARDS)
 
 
+def handed_out(version, folder, pattern):
+    """Copy those files of a release whose paths match."""
+
+    def git(*arguments):
+        done = subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True)
+        return absent(f"commit {RELEASES[version]}") if done.returncode else done.stdout
+
+    for path in git("ls-tree", "-r", "--name-only", RELEASES[version]).decode().splitlines():
+        if re.fullmatch(pattern, path):
+            (folder / Path(path).name).write_bytes(git("show", f"{RELEASES[version]}:{path}"))
+    return folder
+
+
 @pytest.fixture
 def release_1(tmp_path):
-    """The folder that release 1's `gpumath init` made."""
-    for name in ["console.py", "hw_specs.py", *[LECTURES[n].name for n in (1, 2, 3, 4)]]:
-        old = subprocess.run(["git", "show", f"{RELEASE_1}:{name}"], cwd=ROOT, capture_output=True)
-        if old.returncode:
-            absent(f"commit {RELEASE_1}")
-        (tmp_path / name).write_bytes(old.stdout)
-    return tmp_path
+    """The folder that 0.1.0's `gpumath init` made."""
+    return handed_out("0.1.0", tmp_path, r"\w+\.py")
 
 
 def rows_of(relative):

@@ -1,16 +1,15 @@
 """The simulator's counts and floors, against profilers and real timings."""
 
-import runpy
 import statistics
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import CARDS, LECTURES, rows_of
+from conftest import CARDS, function_from, rows_of, script
 
 from gpumath import cuda, published
 
-FIVE = runpy.run_path(str(LECTURES[5]))
+FIVE = script(5)
 
 
 def add_const(x):
@@ -54,8 +53,8 @@ def sums(x):
 SAMPLES = {
     "addConstDouble": lambda: (cuda.launch(add_const, 1, 256, [np.zeros(256)]), 3 * 2**12),
     "addConstDouble3": lambda: (cuda.launch(add_const_3, 1, 256, [np.zeros(768)]), 2**12),
-    "transposeCoalesced": lambda: (FIVE["transposed"](32), 128**2),
-    "transposeNoBankConflicts": lambda: (FIVE["transposed"](33), 128**2),
+    "transposeCoalesced": lambda: (FIVE["transposed"](FIVE["transpose"]), 128**2),
+    "transposeNoBankConflicts": lambda: (FIVE["transposed"](FIVE["padded_transpose"]), 128**2),
     "task1": lambda: one_tile(direct, True),
     "task1b": lambda: one_tile(direct, False),
     "task2": lambda: one_tile(through_a_tile, 32, True),
@@ -220,3 +219,12 @@ def test_lanes_that_take_turns_make_a_request_each():
                 x[cuda.threadIdx.x] = 1
 
     assert cuda.launch(kernel, 1, 32, [np.zeros(32)]).global_requests == 4
+
+
+@pytest.mark.parametrize(
+    ("body", "sectors"),
+    [("x[t] = 1; v = x[t]", 4), ("v = x[t]; x[t] = 1", 8), ("x[t] = 1; x[t] = 2", 4), ("v = x[t]; v = x[t + 4]", 5)],
+)  # fmt: skip
+def test_dram_moves_a_sector_once_each_way_and_not_back_in_once_written(body, sectors):
+    kernel = function_from(f"def k(x): t = cuda.threadIdx.x; {body}")
+    assert cuda.launch(kernel, 1, 32, [np.zeros(64, np.float32)]).dram_bytes == 32 * sectors

@@ -9,7 +9,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from break_lectures import BREAKS
+from break_lectures import BREAKS, file_of
 from conftest import CARDS, LECTURES, ROOT, python, write_specs
 from test_layers import imports
 
@@ -93,10 +93,10 @@ def test_the_readme_shows_todays_report(tmp_path):
 def test_the_lecture_in_the_guide_does_what_the_guide_says(tmp_path):
     guide = PAGES[ROOT / "docs/writing-a-lecture.md"]
     source, shown = re.findall(r"(?s)```\w+\n(.*?)```", guide)
-    (tmp_path / "08_mine.py").write_text(source, "utf-8")
+    (tmp_path / "20_mine.py").write_text(source, "utf-8")
 
     def run(*flags):
-        return python("-m", "gpumath", 8, *flags, cwd=tmp_path).stdout
+        return python("-m", "gpumath", 20, *flags, cwd=tmp_path).stdout
 
     assert shown in run() and "buy a faster disk" in run()
     assert "keeps up" in run("--disk-gb-s", 40) and "A1. 428 ms" in run("--quiz")
@@ -123,6 +123,7 @@ def test_what_users_get_copies_of_uses_only_documented_names(script):
     parts += [gpumath.decode_step(parts[0], model), gpumath.gemm_time(parts[0], 1, 1, 1)]
     parts += [gpumath.check_datasheet(parts[0]), console.amount(1), published, wmma]
     parts += [gpumath.occupancy(parts[0], 32, 32), cuda.launch(nothing, 1, 1, ()), lab, measure]
+    parts += [gpumath.Serving(parts[0], model)]
     ours = {name for part in parts for name in dir(part)} - {*dir(list), *dir(str)}
     used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)} & ours
     assert [name for name in used if not re.search(rf"[`.]{name}\b", EVERYTHING)] == []
@@ -134,9 +135,8 @@ def test_console_imports_one_public_module():
 
 
 def test_each_deliberate_break_still_has_its_place():
-    assert [
-        name for name, file, old, _ in BREAKS if old not in (ROOT / file).read_text("utf-8")
-    ] == []
+    assert [b[0] for b in BREAKS if b[2] not in (ROOT / file_of(b[1])).read_text("utf-8")] == []
+    assert {where for _, where, _, _ in BREAKS} >= set(LECTURES)
 
 
 def test_links_lead_somewhere():
@@ -164,3 +164,13 @@ def test_the_public_surface_is_listed(lecture):
             "--help"
         }
     assert [name for name in names if name not in EVERYTHING] == []
+
+
+def test_the_map_of_the_code_matches_the_tree():
+    table = PAGES[ROOT / "docs/writing-a-lecture.md"].partition("| In `gpumath/`")[2]
+    places = re.findall(
+        r"`([\w/.]+)`", " ".join(re.findall(r"(?m)^\| (.*?) \|", table.split("\n\n")[0]))
+    )
+    assert all((ROOT / "gpumath" / place).exists() for place in places)
+    there = {path.name for path in (ROOT / "gpumath").iterdir() if path.name[:2] != "__"}
+    assert {place.split("/")[0] for place in places} == there - {"py.typed"}

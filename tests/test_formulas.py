@@ -164,11 +164,17 @@ def test_waves(demo, key, p):
     shown = demo(4, 3, "--card", key, "--gemm", "1025x2052x1025")
     assert shown.steps["Extra work"] == close(100 * (1040**2 * 2064 / (1025**2 * 2052) - 1))
     assert [shown.steps[f"{name}'s stride, in fp16"] for name in "AB"] == [2, 8]
-    for side, area, tiles in [(1025, 128 * 128, 81), (1793, 256 * 128, 120)]:
+    pairs = shown.tables[0][:-1]
+    assert (
+        all(b[3] > a[3] for a, b in zip(pairs[::2], pairs[1::2], strict=True)) and len(pairs) >= 4
+    )
+    for size, tile, *found, _ in pairs:
+        side, height = int(size.split()[0].replace(",", "")), int(tile.split()[0])
+        area, tiles = height * 128, ceil(side / height) * ceil(side / 128)
         waves = ceil(tiles / p.sms)
         time = waves * 2 * area * 1025 / (p.peak / p.sms)
         busy = 100 * side**2 / (waves * p.sms * area)
-        assert shown.rows[f"{side:,} × {side:,}"][1:] == close([tiles, waves, time, busy])
+        assert found == close([tiles, waves, time, busy])
     *squares, _ = shown.pictures[0].splitlines()
     tiles = (int(p.sms**0.5) + 1) ** 2
     assert [str(squares).count(mark) for mark in "#."] == [tiles, 2 * p.sms - tiles]

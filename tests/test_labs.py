@@ -1,5 +1,6 @@
 """Each lab fails untouched, fails when it is right but wasteful, and passes solved."""
 
+import re
 import runpy
 
 import pytest
@@ -7,7 +8,7 @@ from conftest import ROOT, python
 
 from gpumath.commands.lab import solved
 
-LABS = {int(path.name[3]): path for path in sorted(ROOT.glob("labs/lab*.py"))}
+LABS = {int(re.match(r"lab(\d+)", path.name)[1]): path for path in ROOT.glob("labs/lab*.py")}
 UNTOUCHED = ["No element has", "never written, starting with [256]", "sectors a request", "in shared memory",
              "32 wavefronts", "No element has", "That is a race", "share what they fetch", "shape (16, 16)"]  # fmt: skip
 
@@ -61,7 +62,7 @@ def test_the_command(tmp_path):
     def lab(*arguments):
         return python("-m", "gpumath", "lab", *arguments, cwd=tmp_path)
 
-    assert lab().stdout.count("Lab ") == len(LABS) >= 8
+    assert re.findall(r"(?m)^Lab (\d+)", lab().stdout) == [str(n + 1) for n in range(len(LABS))]
     assert lab(3).returncode == 0 and python(LABS[3].name, cwd=tmp_path).returncode == 1
     (tmp_path / LABS[3].name).write_text("mine")
     assert lab("03").returncode == lab(99).returncode == 2

@@ -1,5 +1,6 @@
 """As test_formulas.py, for lecture 5 onwards."""
 
+import re
 from math import ceil, exp, sqrt
 
 import pytest
@@ -76,7 +77,7 @@ def test_the_keys_of_lecture_5(keys, key, p):
             100 * 16 / WARP_SLOTS[key],
             p.dram / 4,
             1e6 * 32 * 128 / p.shared / p.hz,
-            4096**3 / 32 * 33 / p.sms / p.hz,
+            4096**3 / 32 * 33 * 128 / p.shared / p.sms / p.hz,
         ]
     )
 
@@ -220,3 +221,33 @@ def test_the_keys_of_lecture_7(keys, key, p):
             p.peak * 32 / 39,
         ]
     )
+
+
+def test_the_longest_context_that_fits(demo):
+    longest = (CARDS["t4"].usable_mib * 2**20 - 2 * LLAMA) // KV
+    assert f"room for {longest:,} tokens" in demo(6, 2, "--card", "t4").said
+    longest = int(CARDS["t4"].usable_mib * 2**20 - 2 * 596_049_920) // (2 * 2 * 28 * 8 * 128)
+    assert (
+        f"room for {longest:,} tokens" in demo(6, 2, "--card", "t4", "--model", "qwen3-0.6b").said
+    )
+    longest = (CARDS["rtx4090"].usable_mib * 2**20 - 2 * 8_030_261_248) // 131_072
+    said = demo(6, 2, "--card", "4090", "--model", "llama-3.1-8b").said
+    assert f"one sequence of {longest:,} tokens" in said
+
+
+def test_the_ladder_moves_a_and_b_once_and_c_twice(demo):
+    assert (
+        demo(5, 6, "--card", "t4").said.count("whose floor is 839 µs") == 1
+    )  # 4 x 2^26 B / 320 GB/s
+
+
+def test_the_naive_gemms_key_is_the_lectures_own_floor(demo, keys):
+    floor = demo(5, 6, "--card", "gtx1650").bars["naive"]
+    assert keys(5, "gtx1650")[-1] == pytest.approx(floor, rel=0.01) and floor == pytest.approx(
+        6.08, rel=0.01
+    )
+
+
+def test_blocks_on_a_matrix(demo):
+    lanes = [int(n) for n in re.findall(r"(?<!= )\b\d+", demo(5, 1).pictures[1])]
+    assert lanes == [row % 4 * 8 + col % 8 for row in range(8) for col in range(16)]

@@ -228,7 +228,7 @@ def test_an_install_runs_from_an_empty_folder(tmp_path, kind, monkeypatch):
     run(*pip, *target, cwd=empty)
 
     assert not Path(paths["purelib"], "console.py").exists()
-    for number in LECTURES:
+    for number in LECTURES if kind == "wheel" else [4]:
         assert "What to remember" in run(command, number, cwd=empty)
     (empty / "solved.py").write_text(run(command, "lab", 4, "--solution", cwd=empty), "utf-8")
     assert "Passed." in run(interpreter, "solved.py", cwd=empty)

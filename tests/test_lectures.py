@@ -5,53 +5,114 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import is_dataclass
 from itertools import chain
 
 import pytest
 from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python, shared, write_specs
 from rich.cells import cell_len
+from transcripts import FOLDER
 
 from gpumath import GpuMathError, read_model
+from gpumath.output.blocks import Bullets, Picture, Table
+from gpumath.output.quantity import Quantity
+from gpumath.output.spelling import in_ascii
+from gpumath.runner.demos import give_demo
+
+STRAY = r"(?<!-> )\bNone\b|(?<!math.)\b(?i:nan|inf)\b|…|\{[a-z_]+\}"
+# Between them, these cards reach every branch of the renderers that any card does.
+RENDERED = ["a100", "gtx1650", "m4-max", "tiny", "huge", "中文", "markup"]
 
 
 def assert_clean(output):
     assert output.err == "" or re.match("warning: (Tiny|Huge|Starved): ", output.err)
     assert [line for line in output.out.splitlines() if cell_len(line) > 80] == []
-    assert not re.search(
-        r"(?<!-> )\bNone\b|(?<!math.)\b(?i:nan|inf)\b|…|\x1b|\{[a-z_]+\}", output.out
-    )
+    assert not re.search(f"{STRAY}|\x1b", output.out)
 
 
-@pytest.mark.parametrize("key", [*CARDS, *EXTREME_KEYS])
+def texts_in(node):
+    """All that a renderer would print, and every number that it would draw."""
+    if isinstance(node, str | Quantity | float):
+        yield str(node)
+    elif isinstance(node, dict):
+        yield from texts_in([*node.items()])
+    elif is_dataclass(node):
+        yield from texts_in(vars(node))
+    elif isinstance(node, list | tuple):
+        for part in node:
+            yield from texts_in(part)
+
+
+def assert_sound(blocks):
+    text = "\n".join(texts_in(blocks))
+    assert not re.search(STRAY, text) and len(text) > 200
+    for block in blocks:
+        if isinstance(block, Table):
+            assert None not in chain(*block.rows)
+        if isinstance(block, Picture):
+            assert block.language and max(map(cell_len, block.text.splitlines())) <= 80
+    return text
+
+
 @pytest.mark.parametrize("number", LECTURES)
-def test_every_lecture_on_every_card(lecture, extreme, number, key):
-    output = lecture(number, "--card", key)
-    assert_clean(output)
-    assert "What to remember" in output.text
+def test_every_lecture_on_every_card(blocks_of, extreme, monkeypatch, capsys, number):
+    asked, sheets = [], []
+    monkeypatch.setattr(
+        "gpumath.runner.lecture.give_demo", lambda *a: asked.extend(qs := give_demo(*a)) or qs
+    )
+    for key in [*CARDS, *EXTREME_KEYS]:
+        asked.clear()
+        blocks = blocks_of(number, "--card", key)
+        text = assert_sound([*blocks, *[each.as_asked for each in asked]])
+        assert "What to remember" in text and len(asked) >= 3, key
+        assert in_ascii(text).replace("中文", "").isascii() or key == "中文"
+        assert re.fullmatch("(warning: (Tiny|Huge|Starved): .*\n)*", capsys.readouterr().err), key
+        for block in blocks:
+            assert not isinstance(block, Bullets) or 2 <= len(block.items) <= 4, (key, block)
+        sheets += [[*asked]] * (key in CARDS)
+    assert_answers_follow_the_card(sheets)
+
+
+def assert_answers_follow_the_card(sheets):
+    for question in chain(*sheets):
+        assert question.mark(str(question.key)) == (True, ""), question
+        for factor, hint in question.slips.items():
+            typed = f"{float(question.answer) * factor:.9g} {question.answer.unit.lstrip('p')}"
+            assert question.mark(typed) == (False, hint), question
+    whole = [sheet for sheet in sheets if len(sheet) == max(map(len, sheets))]
+    assert len(whole) >= 0.6 * len(CARDS) and len(whole[0]) >= 6
+    for same_question in zip(*whole, strict=True):
+        ((_, commonest),) = Counter(str(each.key) for each in same_question).most_common(1)
+        assert commonest <= 0.7 * len(whole), same_question[0]
+
+
+@pytest.mark.parametrize("key", RENDERED)
+@pytest.mark.parametrize("number", LECTURES)
+def test_a_lecture_laid_out(lecture, extreme, number, key):
+    assert_clean(output := lecture(number, "--card", key))
     assert output.out.replace("中文", "").isascii() or key == "中文"
-    sheet = lecture(number, "--card", key, "--quiz")
-    assert_clean(sheet)
-    assert sheet.text.index("Q3.") < sheet.text.index("Answer key") < sheet.text.index("A3.")
-    for section in json.loads(lecture(number, "--card", key, "--format", "json").out)["sections"][
-        1:7
-    ]:
-        lists = [block["items"] for block in section["blocks"] if block["type"] == "list"]
-        assert all(2 <= len(items) <= 4 for items in lists), section["title"]
+    if key in RENDERED[-4:]:
+        assert_clean(sheet := lecture(number, "--card", key, "--quiz"))
+        assert sheet.text.index("Q3.") < sheet.text.index("Answer key") < sheet.text.index("A3.")
+        assert json.loads(lecture(number, "--card", key, "--format", "json").out)["sections"]
 
 
-@pytest.mark.parametrize("key", CARDS)
-@pytest.mark.parametrize("number", [3, 4])
-def test_every_format_that_a_card_has(lecture, number, key):
-    for fmt in CARDS[key].formats:
-        assert_clean(lecture(number, "--card", key, "--dtype", fmt))
+@pytest.mark.parametrize(("number", "demos"), [(3, "1-6"), (4, "3-6")])
+def test_every_format_of_every_design(blocks_of, lecture, number, demos):
+    designs = {(card.sm, str(card.sm.tensor_fma)): key for key, card in CARDS.items()}
+    for key in designs.values():
+        for fmt in set(CARDS[key].formats) - {"fp16"}:
+            assert_sound(blocks_of(number, "--card", key, "--dtype", fmt, "--demo", demos))
+    for fmt in CARDS["b200"].formats:
+        assert_clean(lecture(number, "--card", "b200", "--dtype", fmt, "--demo", demos))
 
 
 @pytest.mark.parametrize("number", [6, 7])
-def test_every_real_model(lecture, number):
+def test_every_real_model(blocks_of, number):
     configs = [path for path in shared("model-configs").rglob("*.json") if can_be_read(path)]
     assert len(configs) > 40
     for path in configs:
-        assert_clean(lecture(number, "--model", path))
+        assert_sound(blocks_of(number, "--model", path))
 
 
 def can_be_read(path):
@@ -159,6 +220,16 @@ VERDICTS = [
     ("7 --model 70B", "only the model's size is known", "With FlashAttention"),
     ("7 --model llama-3-70b --card 4090 --gpus 2", "70B does not fit", "it fits at"),
     ("7 --model llama-3-70b --card 4090 --gpus 2 --weight-bits 4", "70B fits", "Speed 1 token"),
+    ("7 --card h100 --gpus 16 --network 50GB/s --demo 5", "no timings from a known", "not given"),
+    ("7 --card h100 --gpus 16 --demo 5", "its speed was not given", "no timings"),
+    ("7 --card 4090 --gpus 2 --demo 4", "cannot hold training's state", "keep the weights"),
+    ("7 --card 4090 --gpus 8 --demo 4", "must shard the weights too", "cannot hold"),
+    ("7 --demo 4", "Equal at", "training's state"),
+    ("5 --card p100 --demo 3 --shared 60KB", "no one block may have over 48 KiB", "The limit is"),
+    ("5 --demo 5", "cuda.shared.array((32, 32), np.float32)", "if barrier"),
+    ("5 --demo 6", "a_tile[y, x] = a[row, start + x]", "def strip"),
+    ("6 --demo 5", "FlashAttention-3 reports 75%", "yet reaches less"),
+    ("6 --demo 4 --card gtx1080ti", "48 KiB / (3", "96 KiB"),
     ("7 --card t4 --gpus 16", "stage 3 if it recomputes", "without recomputing"),
 ]
 
@@ -168,24 +239,6 @@ def test_verdicts_follow_the_card(lecture, extreme, flags, said, not_said):
     number, *rest = flags.split()
     text = lecture(int(number), *rest).text
     assert said in text and not_said not in text
-
-
-@pytest.mark.parametrize("number", LECTURES)
-def test_each_answer_follows_the_card_and_cannot_be_guessed(lecture, monkeypatch, number):
-    sheets = []
-    monkeypatch.setattr("gpumath.runner.lecture.give_quiz", lambda qs, *_: sheets.append(qs))
-    for key in CARDS:
-        lecture(number, "--quiz", "--card", key)
-    for question in chain(*sheets):
-        assert question.mark(str(question.key)) == (True, ""), question
-        for factor, hint in question.slips.items():
-            typed = f"{float(question.answer) * factor:.9g} {question.answer.unit.lstrip('p')}"
-            assert question.mark(typed) == (False, hint), question
-    whole = [sheet for sheet in sheets if len(sheet) == max(map(len, sheets))]
-    assert len(whole) >= 0.6 * len(CARDS) and len(whole[0]) >= 6
-    for same_question in zip(*whole, strict=True):
-        ((_, commonest),) = Counter(str(each.key) for each in same_question).most_common(1)
-        assert commonest <= 0.7 * len(whole), same_question[0]
 
 
 def test_energies_can_be_edited(lecture, tmp_path):
@@ -311,9 +364,11 @@ def test_choosing_cards(lecture, typed, compared):
 
 
 @pytest.mark.parametrize("number", LECTURES)
-def test_the_same_bytes_each_time(number):
-    first, second = (python(LECTURES[number], env={"PYTHONHASHSEED": seed}) for seed in "12")
-    assert first.returncode == 0 and first.stdout == second.stdout != ""
+def test_the_same_bytes_each_time(tmp_path, number):
+    write_specs(tmp_path)
+    for seed in "12":
+        shown = python(LECTURES[number], cwd=tmp_path, env={"PYTHONHASHSEED": seed}).stdout
+        assert shown == (FOLDER / f"{number}-a100.txt").read_text()
 
 
 @pytest.mark.parametrize("number", [1, 2, 3])

@@ -49,3 +49,10 @@ def test_a_design_can_give_its_own_limits():
 def test_mistakes(key, launch, words):
     with pytest.raises(GpuMathError, match=words):
         occupancy(CARDS[key], *launch)
+
+
+@pytest.mark.parametrize(("key", "at_48_kib"), [("p100", 1), ("gtx1080ti", 2)])
+def test_a_pascal_block_may_have_48_kib(key, at_48_kib):
+    assert occupancy(CARDS[key], 256, 32, 48 * 1024).blocks == at_48_kib
+    assert occupancy(CARDS[key], 256, 32, 48 * 1024 + 1).blocks == 0
+    assert occupancy(CARDS["v100"], 256, 32, 96 * 1024).blocks == 1

@@ -163,7 +163,7 @@ def test_a_plain_float_is_readable_and_a_rounded_one_is_whole(capsys):
 
 
 @pytest.mark.parametrize(
-    ("number", "pictures"), [(1, 4), (2, 5), (3, 7), (4, 5), (5, 6), (6, 5), (7, 5)]
+    ("number", "pictures"), [(1, 4), (2, 5), (3, 7), (4, 5), (5, 8), (6, 5), (7, 5)]
 )
 def test_a_page_on_a_phone(lecture, tmp_path, number, pictures):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -12,7 +12,7 @@ from matplotlib.transforms import Affine2D
 from rich.cells import cell_len
 
 from gpumath import GpuMathError
-from gpumath.measure.roofline import roof_chart
+from gpumath.measure.roofline import measured_chart
 from gpumath.measure.sweeps import Run
 from gpumath.measure.timing import Timing
 from gpumath.output import blocks, page
@@ -20,7 +20,6 @@ from gpumath.output.chart import Axis, Chart, Line, Point
 from gpumath.output.colours import Colour
 from gpumath.output.pictures import Bar, Bars, Box, Boxes, Grid
 from gpumath.output.quantity import amount
-from gpumath.output.text import terminal
 from gpumath.output.text.terminal import in_characters
 from gpumath.output.vector import png, svg
 from gpumath.output.vector.pictures import scene_of
@@ -144,17 +143,19 @@ def test_a_missing_font_gets_one_line(tmp_path, capsys, monkeypatch):
     assert "Noto Sans CJK" in note and "显卡" in (tmp_path / "a.svg").read_text("utf-8")
 
 
-@pytest.mark.parametrize("key", ["t4", "a100", "b200", "rtx4090", "mi300x", "markup", "tiny"])
-def test_every_lecture_has_real_pictures_with_clear_labels(lecture, extreme, monkeypatch, key):
-    for number in LECTURES:
-        shown = []
-        monkeypatch.setattr(terminal, "show", shown.append)
-        lecture(number, "--card", key)
-        drawings = [block.drawing for block in shown if isinstance(block, blocks.Figure)]
-        assert len(drawings) >= 3
-        assert all(block.language for block in shown if isinstance(block, blocks.Picture))
-        for drawing in drawings:
-            assert_legible(drawing)
+CROWDED = ["t4", "a100", "b200", "rtx4090", "mi300x", "markup", "tiny"]
+
+
+@pytest.mark.parametrize("number", LECTURES)
+def test_every_lecture_has_real_pictures_with_clear_labels(blocks_of, extreme, number):
+    drawings = {}
+    for key in CROWDED:
+        shown = blocks_of(number, "--card", key)
+        own = [block.drawing for block in shown if isinstance(block, blocks.Figure)]
+        assert len(own) >= 3
+        drawings |= {repr(drawing): drawing for drawing in own}
+    for drawing in drawings.values():
+        assert_legible(drawing)
 
 
 def test_figures_saves_every_kind(lecture, tmp_path):
@@ -182,7 +183,7 @@ def test_the_labels_of_a_crowded_measured_roof():
         Run(tera * 1e12, tera * 1e12 / x, second, 0, (m, 8192 if m < 256 else m, 1))
         for m, x, tera in measured
     ]
-    assert_legible(roof_chart("an H200", runs, 664e12, 4255e9, CARDS["h200"]))
+    assert_legible(measured_chart("an H200", runs, 664e12, 4255e9, CARDS["h200"]))
 
 
 @pytest.mark.parametrize("number", LECTURES)

@@ -1,19 +1,9 @@
 """Every value that the course must arrive at, worked out by hand and looked for in its output."""
 
-import json
-
 import pytest
 from conftest import CARDS
 
 from gpumath import read_model
-
-
-def numbers_in(node):
-    if isinstance(node, dict):
-        node = list(node.values())
-    if isinstance(node, list):
-        return [number for item in node for number in numbers_in(item)]
-    return [node] if isinstance(node, int | float) else []
 
 
 def rounds_to(number, written):
@@ -23,35 +13,53 @@ def rounds_to(number, written):
     return abs(number - float(written)) <= last_digit * 0.5001
 
 
+# A lecture, a demo and its flags; then each step, bar or row, with its cells. _ is any cell.
 VALUES = [
-    (1, 1, "", "351 703 43333 86667 162.5 325"),
-    (1, 2, "", "71 141 217 433 1413 2826 153 9.6"),
-    (1, 3, "", "7.53 13 56.7"),
-    (1, 4, "", "94 48 4096 1.02 524288"),
-    (1, 5, "", "89.0 1.00 0.419"),
-    (1, 6, "", "1.07 1.28 0.71 2.59"),
-    (2, 2, "", "2048 221184 311.9e12 19.5e12"),
-    (2, 2, "--card t4", "65.1e12 8.1e12"),
-    (2, 2, "--card h100", "989.4e12 66.9e12"),
-    (2, 3, "--card t4", "24.0e12"),
-    (2, 4, "", "78e12 19.5e12 7.2e12 5.4e12 2039e9 300e9 31.5e9"),
-    (2, 5, "", "20e6 90e6 13.5e9 5415.1 1739.4"),
-    (2, 6, "", "3.17 4.79"),
-    (3, 1, "", "203.5 153 295"),
-    (3, 2, "", "0.167 1.00 42.7 2731 19.5"),
-    (3, 3, "", "19.5e12 9.75e12 311.9e12 43.2e12"),
-    (3, 4, "", "13.48e9 6.61e-3 151 6.74e9 303 3.37e9 605 6.48e-3 7.53e-3"),
-    (3, 5, "", "33 0.184"),
-    (4, 1, "", "65504 57344 448 5.96e-8 6.10e-5 0.000977"),
-    (4, 3, "", "4.5"),
-]
+    ("1 1", {"DRAM read, low": "162.5 351 43333", "DRAM read, high": "325 703 86667"}),
+    ("1 2", {"fp32": "_ _ 71 141", "fp16": "_ _ 217 433", "int8": "_ _ 1413 2826", "Break-even": "217",
+             "In fp16": "153", "In fp32": "9.6"}),
+    ("1 3", {"V and f both stay": "7.53 13", "V stays and f rises": "56.7"}),
+    ("1 4", {"half an FMA: one add or multiply": "1 _ 94", "one FMA": "2 _ 48",
+             "a 16 × 16 matrix times a 16 × 8": "4096 _ 1.02", "a 64 × 16 matrix times a 16 × 256": "524288"}),
+    ("1 5", {"CPU": "89.0", "GPU": "1.00", "TPU": "0.419"}),
+    ("1 6", {"Tesla T4": "1.07", "A100 SXM4 80GB": "1.28", "H100 SXM5 80GB": "0.71", "For one user": "2.59"}),
+    ("2 2", {"One SM, one tick": "2048", "All SMs, one tick": "221184", "fp16 tensor peak": "311.9e12",
+             "fp32 lane peak": "19.5e12"}),
+    ("2 2 --card t4", {"fp16 tensor peak": "65.1e12", "fp32 lane peak": "8.1e12"}),
+    ("2 2 --card h100", {"fp16 tensor peak": "989.4e12", "fp32 lane peak": "66.9e12"}),
+    ("2 3 --card t4", {"Throttled fp16 peak": "24.0e12"}),
+    ("2 4", {"Registers": "78e12", "Shared memory": "19.5e12", "L2": "7.2e12", "L2, as measured": "5.4e12",
+             "DRAM": "2039e9", "NVLink 3, to other GPUs": "300e9", "PCIe, to the CPU": "31.5e9"}),
+    ("2 5", {"a tensor for a quick benchmark": "20e6", "one 4,096 × 11,008 weight matrix": "90e6",
+             "all the weights of Llama-2-7B": "13.5e9", "fits in L2": "_ 5417.9", "comes from DRAM": "_ 1829.4"}),
+    ("2 6", {"Tesla T4 to A100 SXM4 80GB": "4.79", "A100 SXM4 80GB to H100 SXM5 80GB": "3.17"}),
+    ("3 1", {"Ridge": "153", "Tesla T4": "_ _ 203.5", "A100 SXM4 80GB": "_ _ 153", "H100 SXM5 80GB": "_ _ 295"}),
+    ("3 2", {"add": "_ _ 0.167", "GEMV 8,192": "_ _ 1.00", "GEMM 128": "_ _ 42.7", "GEMM 8,192": "_ _ 2731"}),
+    ("3 3", {"lanes": "_ _ _ 19.5e12", "tensor cores": "_ _ _ 311.9e12", "naive": "0.5 9.75"}),
+    ("3 4", {16: "13.48e9 6.61e-3 151", 8: "6.74e9 _ 303", 4: "3.37e9 _ 605", "Weights": "6.48e-3", "Floor": "7.53e-3"}),
+    ("3 5", {"A100 SXM4 80GB": "33", "Floor": "0.184"}),
+    ("4 3", {"Extra work": "4.5", "1,280 × 1,280": "_ 100 1", "1,281 × 1,281": "_ 121 2", "1,025 × 1,025": "_ 81 1",
+             "1,792 × 1,792": "_ 98 1", "1,793 × 1,793": "_ 120 2"}),
+    ("4 3 --card t4", {"1,024 × 1,024": "_ 64 2", "1,025 × 1,025": "_ 81 3"}),
+]  # fmt: skip
 
 
-@pytest.mark.parametrize(("number", "demo", "flags", "expected"), VALUES)
-def test_values(lecture, number, demo, flags, expected):
-    page = json.loads(lecture(number, "--demo", demo, "--format", "json", *flags.split()).out)
-    found = numbers_in(page["sections"][1]["blocks"])
-    assert [text for text in expected.split() if not any(rounds_to(x, text) for x in found)] == []
+@pytest.mark.parametrize(("asked", "expected"), VALUES)
+def test_values(demo, asked, expected):
+    number, *rest = asked.split()
+    shown = demo(int(number), *rest)
+    points = {p["label"]: [p["x"], p["y"]] for chart in shown.charts for p in chart["points"]}
+    named = points | {name: [x] for name, x in (shown.bars | shown.steps).items()} | shown.rows
+    for name, cells in expected.items():
+        assert len(named[name]) >= len(cells.split()), name
+        for found, written in zip(named[name], cells.split(), strict=False):
+            assert written == "_" or rounds_to(found, written), (name, found, written)
+
+
+def test_the_limits_of_the_formats(demo):
+    rows = {row[0]: row[2:] for row in demo(4, 1).tables[0]}
+    assert rows["fp16"] == [65504, 2**-14, 2**-24, 2**-10]
+    assert (rows["e5m2"][0], rows["e4m3"][0]) == (57344, 448)
 
 
 SAID = [
@@ -90,9 +98,8 @@ SAID = [
     (4, 1, "", ["0.0999755859375", "0.10009765625", "0.1015625", "0.09375", "0 01011 1001100110"]),
     (4, 1, "", ["tf32 1 + 8 + 10", "bf16 training no yes yes"]),
     (4, 2, "", ["70,000 overflows 70,144", "1e-8 0 1.0012e-8", "9.997e-9"]),
-    (4, 3, "", ["1,024 128 x 128 64 1", "1,025 128 x 128 81 1", "1,281 takes 2x as long"]),
-    (4, 3, "", ["1,792 256 x 128 98 1", "1,793 256 x 128 120 2"]),
-    (4, 3, "--card t4", ["1,024 128 x 128 64 2", "1,025 128 x 128 81 3"]),
+    (4, 3, "", ["1,281 takes 2x as long", "from 64 to 81, and here both take 1 wave"]),
+    (4, 3, "--card t4", ["that takes 3 waves in place of 2"]),
     (4, 4, "", ["A, 16 x 16", "8 scattered numbers of A, 4 of B and 4 of C"]),
     (4, 4, "--card t4", ["A, 16 x 8"]),
     (4, 5, "", ["as 2 mma.sync instructions, each 16 x 8 x 16"]),

@@ -1,11 +1,26 @@
 """What a lecture's author relies on: show, observe, ask, needs, and flags from parameters."""
 
 import json
+import re
+import runpy
 
 import pytest
 from conftest import write_specs
 
-from console import amount, ask, larger, needs, observe, run, say, show, table, times
+from console import (
+    amount,
+    ask,
+    larger,
+    needs,
+    observe,
+    print_text,
+    run,
+    say,
+    show,
+    stop,
+    table,
+    times,
+)
 from gpumath import GpuMathError
 
 
@@ -134,3 +149,95 @@ def test_switches(give):
         say(repr([no_cache, cache, warm]))
 
     assert give([demo], "--no-cache", "--no-warm").endswith("[True, True, False]")
+
+
+def test_stop_ends_one_demo_from_a_helper(give):
+    def helper():
+        try:
+            stop("No further.")
+        except Exception:
+            say("caught")
+
+    shown = give([lambda: [observe("Kept."), helper(), say("unreached")], lambda: say("Next.")])
+    assert "No further. Observations * Kept." in shown and shown.endswith("Next.")
+    assert "unreached" not in shown and "caught" not in shown
+
+
+SLIPS = [
+    ('amount("3", "s")', "one number"),
+    ("amount([1, 2])", "one number"),
+    ("amount(3, 5)", "a unit is text"),
+    ("times(None)", "one number"),
+    ('q + "a"', "one number"),
+    ("q == 3", "A bare number needs one"),
+    ("q != 3", "A bare number needs one"),
+    ('f"{q:.2f}"', "no format code such as :.2f"),
+    ('f"{q:.2}"', "q.to(unit, digits)"),
+    ('f"{q:,}"', "float(q)"),
+    ("show(q)", "show(Time=q)"),
+    ('show(Time="3 ms")', "one number"),
+    ('table(["a"], [1, 2])', "each row"),
+    ('table(["a"], [[1]], marks=[1])', "marks are by row"),
+    ('ask("?", None)', "one number"),
+    ('ask("?", 1, "hint")', "slips map"),
+    ("code(print, 'python')", "code takes text"),
+    ("by((4, 4))", "by(*shape)"),
+    ("listed(3)", "a list"),
+    ("draw([1])", "draw takes"),
+    ('Bars("n", "t", [1, 2])', "Bar(label, size)"),
+    ('Bars("n", "t", [Bar("a", "long")])', "a bar's size"),
+    ('Bars("n", "t", [Bar("a", 1, "red")])', "Colour.DRAM"),
+    ('Grid("n", "t", [["ab", "c"]])', "(text, colour)"),
+    ('Boxes("n", "t", [Box("a", inside=["b"])])', "Box(label)"),
+    ('Chart("n", "t", "x", "y")', "Axis(label)"),
+    ('Chart("n", "t", Axis("x"), Axis("y"), [Line("l", [1, 2])])', "(x, y)"),
+    ('Chart("n", "t", Axis("x"), Axis("y"), points=[Point("p", 1, "2")])', "are numbers"),
+    ('run("T", [None])', "uncalled"),
+    ("run([demo], [])", "docstring first"),
+]
+
+
+@pytest.mark.parametrize(("statement", "words"), SLIPS)
+def test_an_authors_slip_gets_its_line(tmp_path, capsys, statement, words):
+    source = f"from console import *\nq = amount(3, 'ms')\ndef demo():\n    {statement}\n"
+    (tmp_path / "mine.py").write_text(source + "run('T', [demo], arguments=[])")
+    with pytest.raises(SystemExit, match="2"):
+        runpy.run_path(str(tmp_path / "mine.py"))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("error: mine.py, line 4: ") and words in line
+
+
+def test_quantities_are_equal_by_size():
+    q = amount(1500, "us")
+    assert q == q.to("s") == amount(1.5, "ms") != amount(1.5e-3, "B") and q != 0 and q != ""
+    assert times(2) == 2 and len({q, q.to("s"), 2 * q}) == 2 and f"{q:>8}" == "  1.5 ms"
+
+
+def test_zero_for_an_int_flag_names_the_rule(give, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        give([lambda passes=3: None], "--passes", "0")
+    assert "takes 0 only if its default in the lecture is 0" in capsys.readouterr().err
+    assert give([lambda skip=0: say(f"skip {skip}")], "--skip", "0").endswith("skip 0")
+
+
+def test_help_gives_defaults_as_they_are_typed(capsys):
+    def demo(tokens, mfu, time=4e-5, bytes=4e9, rate=2e12, share=0.25): ...
+
+    with pytest.raises(SystemExit):
+        run("T", [demo], arguments=["--help"])
+    defaults = re.findall(r"\(default\s+(\S+)\)", capsys.readouterr().out)
+    assert defaults[2:] == ["2T", "40%", "40us", "4GB", "2e12", "0.25"]
+
+
+@pytest.mark.parametrize(
+    ("form", "code", "name"),
+    [("html", "<code>a &lt; b</code>", "`c`"), ("markdown", "`a < b`", r"\`c\`")],
+)
+def test_code_in_a_sentence_is_code_and_a_name_is_not(give, extreme, form, code, name):
+    def demo(card):
+        say("Write `a < b` here.")
+        observe(f"On {card.name}, use `a < b`.")
+        print_text("`c` as typed")
+
+    shown = give([demo], "--format", form, "--card", "markup")
+    assert f"Write {code} here." in shown and f"use {code}." in shown and shown.count(name) == 3

@@ -6,6 +6,7 @@ These keywords are the format of users' hw_specs.py files: add optional ones, ne
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from math import inf
 from types import NoneType
 from typing import Any, get_args, get_origin
 
@@ -68,12 +69,13 @@ class SM(Tabled):
     adders: Mapping[str, Adder] = field(default_factory=dict, hash=False)
     back_solved: Sequence[str] = ()  # formats whose rate was worked back from a published peak
     exponentials_per_clock: float | None = None
-    # These five follow from compute_capability, unless they are given. See occupancy.py.
+    # These six follow from compute_capability, unless they are given. See occupancy.py.
     max_warps: int | None = None
     max_blocks: int | None = None
     reserved_shared_bytes: int | None = None
     shared_unit_bytes: int | None = None
     request_cycles: int | None = None
+    max_block_shared_kib: float | None = None
 
     def __repr__(self) -> str:
         return (
@@ -254,6 +256,14 @@ class Card(Tabled):
     def shared_bandwidth(self) -> float | None:
         per_clock = self.sm.shared_bytes_per_clock
         return None if per_clock is None else per_clock * self.sms * self.clock
+
+    @property
+    def block_shared_kib(self) -> float:
+        """The shared memory that one block may have. Before Volta it is less than the SM's."""
+        before_volta = float(self.sm.compute_capability or "inf") < 7
+        return min(
+            self.sm.shared_kib, self.sm.max_block_shared_kib or (48 if before_volta else inf)
+        )
 
     @property
     def usable_is_known(self) -> bool:

@@ -79,7 +79,8 @@ def occupancy(card: Card, threads: int, registers: int, shared_bytes: int = 0) -
         in_a_part = int(sm.registers_kib * KIB / parts) // (each * REGISTER_BYTES * sm.warp)
         limits["registers"] = in_a_part * parts // warps
     if shared:
-        limits["shared memory"] = int(sm.shared_kib * KIB) // shared
+        is_allowed = shared_bytes <= card.block_shared_kib * KIB
+        limits["shared memory"] = int(sm.shared_kib * KIB) // shared if is_allowed else 0
     return Occupancy(limits | {"block slots": most.max_blocks}, warps, most.max_warps, each, shared)
 
 

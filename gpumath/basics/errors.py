@@ -34,6 +34,13 @@ def expect_each(values: Any, kind: Any, wanted: str) -> None:
         expect(value, kind, wanted)
 
 
+def expect_pairs(values: Any, wanted: str) -> None:
+    expect(values, Collection, wanted)
+    for value in values:
+        if not isinstance(value, Collection) or isinstance(value, str) or len(value) != 2:
+            raise Slip(f"{wanted}; got {reprlib.repr(value)}")
+
+
 def _where(mistake: GpuMathError) -> str:
     """The last line outside this package that led to a slip."""
     import traceback

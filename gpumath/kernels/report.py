@@ -80,9 +80,10 @@ def show_floors(profile: Profile, card: Card) -> None:
         )
     if (launch := amount(gemm_time(card, 1, 1, 1).launch_seconds, "s", digits=2)) > highest:
         notes.append(f"At this size the launch itself, about {launch}, takes longer.")
-    if profile.shared_bytes > card.sm.shared_kib * KIB:
+    if profile.shared_bytes > card.block_shared_kib * KIB:
         notes.append(
-            f"This card cannot run it: an SM has {card.sm.shared_kib:g} KiB of shared memory."
+            f"This card cannot run it: a block may have {card.block_shared_kib:g} KiB of shared "
+            "memory."
         )
     say(" ".join(notes))
 

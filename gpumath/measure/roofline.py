@@ -1,5 +1,7 @@
 """Lecture 3's measured demo: this machine's own roofline."""
 
+from dataclasses import replace
+
 from gpumath.arithmetic.card import Card
 from gpumath.arithmetic.gemm import gemm_time
 from gpumath.arithmetic.roofline import roof_outline
@@ -8,11 +10,11 @@ from gpumath.measure import sweeps
 from gpumath.measure.machine import NOISY, compare_with_dram, introduce
 from gpumath.measure.sweeps import Run
 from gpumath.output.blocks import Cell
-from gpumath.output.chart import Axis, Chart, Line, Point
-from gpumath.output.colours import Colour
+from gpumath.output.chart import Chart, Line
 from gpumath.output.quantity import amount, percent
 from gpumath.output.saying import draw, table
 from gpumath.output.words import by
+from gpumath.runner.roof import TERA, roof_chart
 from gpumath.runner.vocabulary import observe, show
 
 
@@ -30,7 +32,7 @@ def roof(cards: dict[str, Card]) -> None:
     headers += ["Of the peak", "Of the estimate"] if card else []
     slowed = {index: "*" for index, run in enumerate(runs) if run.is_overhead}
     table(headers, [_row(run, card, slowed.get(index, "")) for index, run in enumerate(runs)])
-    draw(roof_chart(device.name, runs, best.rate, stream.bandwidth, card))
+    draw(measured_chart(device.name, runs, best.rate, stream.bandwidth, card))
     slope = amount(stream.bytes, "B") / amount(stream.timing.seconds, "s")
     top = amount(best.flops, "FLOP") / amount(best.timing.seconds, "s")
     show({"The slope": slope, "The flat": top, "The ridge": top / slope})
@@ -72,29 +74,27 @@ def _row(run: Run, card: Card | None, mark: str) -> list[Cell]:
     return [*row, "", ""] if card else row
 
 
-def roof_chart(name: str, runs: list[Run], top: float, slope: float, card: Card | None) -> Chart:
-    reach = min(runs[0].intensity, top / slope / 2), 2 * max(runs[-1].intensity, top / slope)
-    scale, unit = (1e12, "TFLOP/s") if top > 1e13 else (1e9, "GFLOP/s")
-
-    def outline(label: str, peak: float, dram: float) -> Line:
-        return Line(label, [(x, y / scale) for x, y in roof_outline(peak, dram, *reach)])
-
+def measured_chart(
+    name: str, runs: list[Run], top: float, slope: float, card: Card | None
+) -> Chart:
     def short_name(run: Run) -> str:
         if run.shape is None:
             return "streaming"
         m, n, _ = run.shape
         return f"{m}³" if m == n else f"{m} rows"
 
-    lines = [outline("measured", top, slope)._replace(colour=Colour.FOCUS)]
-    if card:
-        derived = outline("from the parts", card.peak_flops(), card.dram_bandwidth)
-        lines.insert(0, derived._replace(mark=".", dashed=True))
-    points = [Point(short_name(run), run.intensity, run.rate / scale) for run in runs]
-    axes = Axis("intensity, FLOP per byte"), Axis(f"speed, {unit}")
-    figures = (
-        f"{amount(top, 'FLOP/s')}, {amount(slope, 'B/s')}, ridge {amount(top / slope, 'FLOP/B')}"
+    marks = {short_name(r): (amount(r.intensity, "FLOP/B"), amount(r.rate, "FLOP/s")) for r in runs}
+    title = f"The roofline of {name}, whose ridge is at {amount(top / slope, 'FLOP/B')}"
+    measured = {"slope": amount(slope, "B/s")}, {"flat": amount(top, "FLOP/s")}
+    chart = roof_chart("measured roof", title, *measured, marks)
+    if not card:
+        return chart
+    intensities = [x for x, _ in chart.places()]
+    outline = roof_outline(
+        card.peak_flops(), card.dram_bandwidth, min(intensities), max(intensities)
     )
-    return Chart("measured roof", f"The roofline of {name}: {figures}", *axes, lines, points)
+    derived = Line("from the parts", [(x, y / TERA) for x, y in outline], ".", dashed=True)
+    return replace(chart, lines=[derived, *chart.lines])
 
 
 def _explain_any_excess(gemms: list[Run], card: Card) -> None:

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from numbers import Real
 from typing import NamedTuple
 
-from gpumath.basics.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError, expect_each, expect_pairs
 from gpumath.output.colours import Colour
+from gpumath.output.quantity import Quantity
 
 XY = tuple[float, float]
 # For the lines of a chart that names no colour.
@@ -69,6 +71,20 @@ class Chart:
     points: Sequence[Point] = ()
 
     def __post_init__(self) -> None:
+        expect_each([self.x, self.y], Axis, "a Chart takes a name, a title and two of Axis(label)")
+        expect_each(self.lines, Line, "a Chart's lines are a list of Line(label, points)")
+        expect_each(self.points, Point, "a Chart's points are a list of Point(label, x, y)")
+        for line in self.lines:
+            expect_pairs(line.points, "a line's points are a list of (x, y)")
+            expect_each([line.colour], Colour, "a line's colour is such as Colour.DRAM")
+        numbers = [value for place in self.places() for value in place]
+        expect_each(numbers, Real | Quantity, "a chart's points are numbers")
+        if any(isinstance(value, Quantity) for value in numbers):
+            lines = [
+                n._replace(points=[(float(x), float(y)) for x, y in n.points]) for n in self.lines
+            ]
+            points = [Point(label, float(x), float(y)) for label, x, y in self.points]
+            vars(self).update(lines=lines, points=points)
         if not self.places():
             raise GpuMathError(f"the chart {self.name!r} has nothing to draw")
         for place in self.places():

@@ -20,6 +20,7 @@ from gpumath.output.blocks import (
     text_of,
 )
 from gpumath.output.colours import Colour
+from gpumath.output.spelling import written
 from gpumath.output.text.layout import least_width
 from gpumath.output.vector import pictures, svg
 
@@ -34,6 +35,10 @@ dl, dt, dd { float: none; width: auto } dl { margin-block: 1rem }
 
 
 def escape(cell: object) -> str:
+    return written(cell, _plain, lambda code: f"<code>{_plain(code)}</code>")
+
+
+def _plain(cell: object) -> str:
     return html.escape(text_of(cell))
 
 
@@ -52,12 +57,12 @@ def _drawing(lines: list[str], label: str) -> str:
 
 def _table(table: Table) -> str:
     def row(tag: str, cells: list[Cell], highlighted: bool = False) -> str:
-        written = []
+        tags = []
         for column, (header, cell) in enumerate(zip(table.headers, cells, strict=True)):
             classes = " ".join(["right"] * table.is_numeric(column) + ["whole"] * is_number(cell))
             named = f' data-name="{escape(header)}"' if is_wide and tag == "td" else ""
-            written.append(f'<{tag} class="{classes}"{named}>{escape(cell)}</{tag}>')
-        return f'<tr class="{"focus" * highlighted}">{"".join(written)}</tr>'
+            tags.append(f'<{tag} class="{classes}"{named}>{escape(cell)}</{tag}>')
+        return f'<tr class="{"focus" * highlighted}">{"".join(tags)}</tr>'
 
     columns = zip(table.headers, *table.rows, strict=True)
     is_wide = sum(max(map(least_width, column)) + 1 for column in columns) > PHONE_CHARACTERS

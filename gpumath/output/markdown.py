@@ -17,6 +17,7 @@ from gpumath.output.blocks import (
     Working,
     text_of,
 )
+from gpumath.output.spelling import written
 from gpumath.output.text.terminal import in_characters
 
 # An underscore inside a word is no markup; a dash or "1." is only at the start of a line.
@@ -24,6 +25,10 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )")
 
 
 def escape(cell: object) -> str:
+    return written(cell, _plain, lambda code: f"`{text_of(code)}`")
+
+
+def _plain(cell: object) -> str:
     text = _MARKUP.sub(r"\\\g<0>", text_of(cell))
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from gpumath.basics.errors import GpuMathError
 from gpumath.basics.names import squash
 from gpumath.basics.stream import prepare_stdout, write
-from gpumath.output.blocks import Block, Figure
+from gpumath.output.blocks import Block, Bullets, Figure, Paragraph, Sheet
 from gpumath.output.pictures import Drawing
-from gpumath.output.spelling import in_ascii
+from gpumath.output.spelling import in_ascii, with_code
 from gpumath.output.text import terminal
 
 FORMATS = ("terminal", "markdown", "json", "html")
@@ -43,6 +43,8 @@ def emit(block: Block, typeset: bool = False) -> None:
     if typeset and on_terminal and not terminal.shows_unicode():
         saved = [block.saved_as] if isinstance(block, Figure) and block.saved_as else []
         block = in_ascii(block, [*page.verbatim, *saved])
+    if typeset and not on_terminal and isinstance(block, Paragraph | Bullets | Sheet):
+        block = with_code(block, page.verbatim)
     if on_terminal:
         terminal.show(block)
     else:

@@ -1,11 +1,11 @@
 """Bars, grids and nested boxes, each described once. text/ and vector/ both draw them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpumath.basics.errors import GpuMathError
+from gpumath.basics.errors import GpuMathError, expect_each, expect_pairs
 from gpumath.output.chart import Chart
 from gpumath.output.colours import Colour
 from gpumath.output.quantity import Number, Quantity, as_quantity
@@ -13,6 +13,10 @@ from gpumath.output.quantity import Number, Quantity, as_quantity
 MOST_MARKS = 320  # in a box; more are counted in words
 MOST_ABREAST = 4
 LOG_NOTE = "log scale: each step is 10 times the last"
+
+
+def _expect_colours(colours: Iterable[object]) -> None:
+    expect_each([*colours], Colour, "a colour is one of the course's, such as Colour.DRAM")
 
 
 class Bar(NamedTuple):
@@ -41,6 +45,10 @@ class Bars:
     log: bool = False
 
     def __post_init__(self) -> None:
+        expect_each(self.bars, Bar, "Bars takes a list of Bar(label, size)")
+        for bar in self.bars:
+            expect_each(bar.parts, Bar, "a bar's size is a number, or a list of bars")
+        _expect_colours(part.colour for bar in self.bars for part in bar.parts)
         if not self.bars or not all(bar.parts for bar in self.bars):
             raise GpuMathError(f"the picture {self.name!r} has nothing to draw")
         if self.log and self.key:
@@ -87,6 +95,9 @@ class Grid:
     key: Mapping[str, Colour] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        expect_each(self.rows, Iterable, "a Grid takes a list of rows")
+        expect_pairs(self.squares, "a square is (text, colour), or None for a gap")
+        _expect_colours([*(colour for _, colour in self.squares), *self.key.values()])
         if not self.squares:
             raise GpuMathError(f"the picture {self.name!r} has nothing to draw")
         if any(len(side) not in (0, len(self.rows)) for side in (self.labels, self.notes)):
@@ -118,6 +129,19 @@ class Box(NamedTuple):
         return [row[i : i + MOST_ABREAST] for row in rows for i in range(0, len(row), MOST_ABREAST)]
 
 
+def _expect_boxes(rows: Sequence[Box | list[Box]]) -> None:
+    expect_each(
+        rows,
+        Box | list | tuple,
+        wanted := "boxes come in a list, of Box(label) or of lists of them",
+    )
+    for row in rows:
+        expect_each(boxes := [row] if isinstance(row, Box) else row, Box, wanted)
+        _expect_colours(box.colour for box in boxes)
+        for box in boxes:
+            _expect_boxes(box.inside)
+
+
 @dataclass(frozen=True)
 class Boxes:
     name: str
@@ -125,6 +149,7 @@ class Boxes:
     boxes: Sequence[Box | list[Box]]
 
     def __post_init__(self) -> None:
+        _expect_boxes(self.boxes)
         if not self.rows:
             raise GpuMathError(f"the picture {self.name!r} has nothing to draw")
 

@@ -5,9 +5,10 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import NamedTuple
 
-from gpumath.basics.errors import GpuMathError
+from gpumath.basics.errors import Slip, expect
 from gpumath.output import words
 from gpumath.output.dimensions import (
     PREFIXES,
@@ -39,7 +40,7 @@ class Made(NamedTuple):
     operands: tuple["Quantity", ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
     value: float
     unit: str
@@ -53,7 +54,21 @@ class Quantity:
         return self.text
 
     def __format__(self, spec: str) -> str:
+        if not re.fullmatch(r"(.?[<>^])?\d*s?", spec):
+            raise Slip(
+                f"a quantity takes no format code such as :{spec}. Write q.to(unit, digits), or "
+                "format float(q)"
+            )
         return format(self.text, spec)
+
+    def __eq__(self, other: object) -> bool:
+        """By size, as < is. A bare number has to be comparable, or the slip would pass unseen."""
+        if isinstance(other, Quantity):
+            return (self.powers, self.high) == (other.powers, other.high) and not self._lead(other)
+        return not self._lead(float(other)) if isinstance(other, Real) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.powers)
 
     def __float__(self) -> float:
         """In seconds, bytes, joules and FLOP; a percentage as a share."""
@@ -124,7 +139,12 @@ class Quantity:
         if not isinstance(other, Quantity):  # zero is zero in any unit
             other = _shown(0, self.powers) if other == 0 else amount(other)
         if other.powers != self.powers:
-            raise GpuMathError(f"cannot {verb} {self} and {other}: their units differ")
+            cure = (
+                ""
+                if other.powers and self.powers
+                else '. A bare number needs one, as in amount(2, "ms")'
+            )
+            raise Slip(f"cannot {verb} {self} and {other}: their units differ{cure}")
         return other
 
     def _sum(self, sign: str, apply: Callable[..., float], other: "Number") -> "Quantity":
@@ -164,7 +184,7 @@ class Quantity:
 
     def __pow__(self, exponent: float) -> "Quantity":
         if any(power * exponent % 1 for _, power in self.powers):
-            raise GpuMathError(f"{self} to the power {exponent:g} has no unit")
+            raise Slip(f"{self} to the power {exponent:g} has no unit")
         powers = frozenset((base, round(n * exponent)) for base, n in self.powers if exponent)
         return _result(powers, "^", math.pow, self, amount(exponent))
 
@@ -202,6 +222,9 @@ Number = Quantity | float
 
 def amount(value: float, unit: str = "", digits: int | None = None) -> Quantity:
     """A quantity, such as amount(2039, "GB/s") or amount(108, "SMs"). It chooses its display."""
+    expect(unit, str, 'a unit is text, such as "GB/s"')
+    if not hasattr(value, "__float__") or getattr(value, "ndim", 0) > 0:
+        expect(value, Real, "a quantity is made from one number")
     scale, powers = read_unit(unit)
     base = value if scale == 1 else value * scale
     return _shown(base, powers, binary="iB" in unit, significant=digits)

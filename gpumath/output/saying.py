@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from gpumath.basics.errors import GpuMathError
+from gpumath.basics.errors import Slip, expect, expect_each
 from gpumath.output import blocks
 from gpumath.output.blocks import Cell
 from gpumath.output.page import emit
@@ -16,10 +16,13 @@ def paragraphs(text: str) -> list[blocks.Paragraph]:
 
 
 def checked_table(headers: Iterable[str], rows: Iterable[Iterable[Cell]]) -> blocks.Table:
+    expect(headers, Iterable, "a table's headers are a list")
+    expect(rows, Iterable, "a table's rows are a list of lists")
+    expect_each(rows := list(rows), Iterable, "each row of a table is a list of cells")
     made = blocks.Table([str(header) for header in headers], [list(row) for row in rows])
     for number, row in enumerate(made.rows, 1):
         if len(row) != len(made.headers):
-            raise GpuMathError(f"row {number} has {len(row)} cells for {len(made.headers)} headers")
+            raise Slip(f"row {number} has {len(row)} cells for {len(made.headers)} headers")
     return made
 
 
@@ -35,6 +38,7 @@ def table(
     """`marks` makes rows stand out, by their index, each with a word or two at its end."""
     made = checked_table(headers, rows)
     if marks:
+        expect(marks, Mapping, 'marks are by row, as in {2: "binds"}')
         ends = {index: f"← {words}" for index, words in marks.items()}
         marked = [[*row, ends.get(index, "")] for index, row in enumerate(made.rows)]
         made = blocks.Table([*made.headers, ""], marked, list(marks))
@@ -43,10 +47,10 @@ def table(
 
 
 def draw(picture: Drawing) -> None:
-    if not isinstance(picture, Drawing):
-        raise GpuMathError("draw takes a Chart, Bars, a Grid or Boxes")
+    expect(picture, Drawing, "draw takes a Chart, Bars, a Grid or Boxes")
     emit(blocks.Figure(picture), typeset=True)
 
 
 def code(source: str, language: str, caption: str = "") -> None:
+    expect(source, str, "code takes text, such as inspect.getsource(function) gives")
     emit(blocks.Picture(source.strip("\n"), caption, language))

@@ -1,8 +1,9 @@
-"""The course's few symbols, spelt out for a place that takes only ASCII."""
+"""The course's few marks, as each page needs them: symbols in ASCII, and `code` set apart."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from gpumath.output.quantity import Quantity
@@ -20,13 +21,46 @@ def in_ascii(node: Node, verbatim: Sequence[str] = ()) -> Node:
     def spelt(found: re.Match[str]) -> str:
         return "^" * bool(found[1]) + found[0].translate(SYMBOLS) if found.lastindex else found[0]
 
-    result: Node = _each_text(node, lambda text: symbols.sub(spelt, text))
+    result: Node = _each_text(node, lambda t: t if t.isascii() else symbols.sub(spelt, t))
     return result
+
+
+class WithCode(str):
+    """A sentence whose odd-numbered pieces stood between backticks."""
+
+    pieces: list[str]
+
+
+def with_code(node: Node, verbatim: Sequence[str] = ()) -> Node:
+    """A backtick in one of the users' names is only a backtick."""
+    kept = sorted((name for name in verbatim if "`" in name), key=len, reverse=True)
+    spans = re.compile("|".join([*map(re.escape, kept), "`([^`]+)`"]))
+
+    def split(text: str) -> str:
+        ends = [end for found in spans.finditer(text) if found[1] for end in found.span()]
+        if not ends:
+            return text
+        marked = WithCode(text)
+        pieces = [text[start:end] for start, end in pairwise([0, *ends, len(text)])]
+        marked.pieces = [piece[1:-1] if i % 2 else piece for i, piece in enumerate(pieces)]
+        return marked
+
+    result: Node = _each_text(node, split)
+    return result
+
+
+def written(cell: object, plain: Callable[[object], str], code: Callable[[str], str]) -> str:
+    if not isinstance(cell, WithCode):
+        return plain(cell)
+    return "".join(
+        code(piece) if i % 2 else re.sub(r"(?s)\S(.*\S)?", lambda words: plain(words[0]), piece)
+        for i, piece in enumerate(cell.pieces)
+    )
 
 
 def _each_text(node: Any, change: Callable[[str], str]) -> Any:
     if isinstance(node, str):
-        return node if node.isascii() else change(node)
+        return change(node)
     if isinstance(node, Quantity):
         return replace(node, text=change(node.text))
     if is_dataclass(node) and not isinstance(node, type):

@@ -1,7 +1,10 @@
 """Numbers and lists as words on a page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from numbers import Real
+
+from gpumath.basics.errors import expect, expect_each
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -34,10 +37,12 @@ def every_digit(x: float) -> str:
 
 def listed(items: Sequence[object], last: str = "and") -> str:
     """a, b and c"""
+    expect(items, Iterable, "listed takes a list")
     names = [*map(str, items)]
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def by(*sizes: int) -> str:
     """A matrix's shape, as in 4,096 × 512."""
+    expect_each(sizes, Real, "by takes numbers, as in by(4096, 512) or by(*shape)")
     return " × ".join(f"{side:,}" for side in sizes)

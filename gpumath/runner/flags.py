@@ -40,8 +40,9 @@ def parse(
         add("--no-key", action="store_true", help="the quiz, without its answers")
         add("--mark", type=_path, metavar="FILE", help="mark the quiz's answers, one a line")
     for name, flag in wanted.items():
-        usual = "x".join(map(str, flag.usual)) if isinstance(flag.usual, tuple) else flag.usual
-        text = flag.help if usual is None else f"{flag.help} (default {usual})"
+        text = (
+            flag.help if flag.usual is None else f"{flag.help} (default {flag.write(flag.usual)})"
+        )
         text, dest = text.replace("%", "%%"), f"demo {name}"
         if flag.metavar:
             add(option(name), dest=dest, metavar=flag.metavar, help=text)

@@ -16,7 +16,15 @@ from gpumath.models.builtin import DEFAULT_MODEL
 from gpumath.models.inference import decode_step
 from gpumath.models.serving import Serving
 from gpumath.models.sources import read_model
-from gpumath.runner.parameters import FROM_THE_TABLE, KNOWN, USUAL_CONTEXT, Flag, flag_for, option
+from gpumath.runner.parameters import (
+    FROM_THE_TABLE,
+    KNOWN,
+    LATER,
+    USUAL_CONTEXT,
+    Flag,
+    flag_for,
+    option,
+)
 from gpumath.specs.naming import find_card
 
 Result = TypeVar("Result")
@@ -67,7 +75,7 @@ class Inputs:
         self.given: dict[str, Any] = {"card": self.card, "cards": self.cards, "specs": specs}
         for name, typed in flags.typed.items():
             self.given[name] = flags.wanted[name].read(option(name), typed)
-        self.defaults = {name: flag.usual for name, flag in KNOWN.items()}
+        self.defaults = {name: flag.usual for name, flag in (KNOWN | LATER).items()}
         if "model" in flags.wanted:
             model: Any = self.given.get("model") or read_model(DEFAULT_MODEL)
             limit = (model.max_positions or USUAL_CONTEXT) if model.layers else 0

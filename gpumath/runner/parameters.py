@@ -15,6 +15,7 @@ from gpumath.basics.typed import read_count, read_measure, read_number, read_sha
 from gpumath.models.builtin import BUILT_IN, DEFAULT_MODEL
 from gpumath.models.sources import read_model
 from gpumath.output.dimensions import BINARY, DECIMAL, SMALL
+from gpumath.output.words import is_short
 
 USUAL_CONTEXT = 4096
 FROM_THE_TABLE = ("card", "cards", "specs")
@@ -24,11 +25,30 @@ COMMON_FLAGS = (
 )  # fmt: skip
 
 
+def _as_typed(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    if not isinstance(value, float):
+        return str(value)
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:g}" if is_short(value, 6) else repr(value))
+
+
+def _with_prefix(prefixes: dict[str, float], unit: str = "") -> Callable[[float], str]:
+    def write(value: float) -> str:
+        prefix = max(
+            (p for p in prefixes if prefixes[p] <= value), key=prefixes.__getitem__, default=""
+        )
+        return f"{value / prefixes[prefix]:g}{prefix.replace('µ', 'u')}{unit}"
+
+    return write
+
+
 class Flag(NamedTuple):
     metavar: str  # empty for a switch
     read: Callable[[str, Any], Any]  # from the flag's name and what was typed after it
     usual: Any  # the value without the flag, unless the demo has a default of its own
     help: str = ""
+    write: Callable[[Any], str] = _as_typed  # its default, for --help
 
 
 SCALED_BITS = {"mxfp4": 4.25, "nvfp4": 4.5, "nf4": 4.5}  # with their scales
@@ -112,6 +132,15 @@ def _count_from(low: int, high: int = LARGEST_SIZE) -> Callable[[str, str], int]
     return lambda what, text: read_count(what, text, low, high)
 
 
+def _read_positive(what: str, text: str) -> int:
+    if (count := read_count(what, text, -LARGEST_SIZE, LARGEST_SIZE**2)) < 1:
+        raise GpuMathError(
+            f"{what} must be 1 or more; got {count}. An int flag takes 0 only if its default in "
+            "the lecture is 0"
+        )
+    return count
+
+
 # The course's own words, which mean the same in every lecture and need no default.
 KNOWN = {
     "model": Flag("NAME", lambda _, text: read_model(text), DEFAULT_MODEL,
@@ -126,19 +155,27 @@ KNOWN = {
                   "the format of the arithmetic"),
     "gemm": Flag("MxNxK", read_shape, (4096, 4096, 4096), "a matrix product, M x K by K x N"),
     "value": Flag("X", read_sum, 0.1, "a number to store in each format"),
-    "flops": Flag("FLOP", _measure_in(FLOP, "2e12 or 2T", 0), None, "your own kernel's work"),
+    "flops": Flag("FLOP", _measure_in(FLOP, "2e12 or 2T", 0), None, "your own kernel's work",
+                  _with_prefix(DECIMAL)),
     "bytes": Flag("BYTES", _measure_in(BYTES | {"bytes": 1}, "4GB or 512MiB", 1), None,
-                  "what it moves to and from DRAM"),
-    "time": Flag("TIME", _measure_in(SECONDS, "3ms or 40us", 1e-12), None, "how long it took"),
+                  "what it moves to and from DRAM", _with_prefix(DECIMAL, "B")),
+    "time": Flag("TIME", _measure_in(SECONDS, "3ms or 40us", 1e-12), None, "how long it took",
+                 _with_prefix(SMALL, "s")),
     "threads": Flag("N", _count_from(1, MOST_THREADS), 256, "threads in a block"),
     "registers": Flag("N", _count_from(1, MOST_REGISTERS), 128, "registers for each thread"),
     "shared": Flag("BYTES", _read_capacity, 0, "a block's shared memory; 48KB is 48 KiB"),
     "stride": Flag("N", _count_from(1, 2**16), 4, "floats from one thread's element to the next's"),
     "gpus": Flag("N", _read_gpus, 8, "GPUs that work together"),
-    "tokens": Flag("N", _measure_in(COUNTS, "300B or 15T", 1), 2e12, "tokens to train on"),
-    "mfu": Flag("SHARE", _read_share, 0.4, "the share of the peak that training reaches"),
+    "tokens": Flag("N", _measure_in(COUNTS, "300B or 15T", 1), 2e12, "tokens to train on",
+                   _with_prefix(DECIMAL)),
+    "mfu": Flag("SHARE", _read_share, 0.4, "the share of the peak that training reaches",
+                lambda share: f"{100 * share:g}%"),
     "network": Flag("SPEED", _read_network, None, "one machine's, one way: 50GB/s or 400Gb/s"),
 }  # fmt: skip
+# Later words. A lecture that gives one a default of its own may mean something else by it.
+LATER = {
+    "micro_batches": Flag("N", read_count, 32, "the pieces that a pipeline cuts a batch into"),
+}
 
 
 def flag_for(parameter: inspect.Parameter) -> Flag | None:
@@ -147,6 +184,8 @@ def flag_for(parameter: inspect.Parameter) -> Flag | None:
     has_default = default is not parameter.empty
     if name in KNOWN:
         return KNOWN[name]._replace(usual=default) if has_default else KNOWN[name]
+    if name in LATER and not has_default:
+        return LATER[name]
     if name in (*FROM_THE_TABLE, *COMMON_FLAGS) or name.startswith("_") or not has_default:
         return None
     kind = type(default) if parameter.annotation is parameter.empty else parameter.annotation
@@ -154,8 +193,9 @@ def flag_for(parameter: inspect.Parameter) -> Flag | None:
         case "bool":
             return Flag("", lambda _, switch: switch, default)
         case "int":
-            low = 1 if default is None or default > 0 else 0 if default == 0 else -LARGEST_SIZE
-            return Flag("N", _count_from(low, LARGEST_SIZE**2), default)
+            if default is None or default > 0:
+                return Flag("N", _read_positive, default)
+            return Flag("N", _count_from(-LARGEST_SIZE if default else 0, LARGEST_SIZE**2), default)
         case "float":
             return Flag("X", read_sum, default)
         case "str":

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from gpumath.basics.errors import GpuMathError, Slip
+from gpumath.basics.errors import Slip, expect
 from gpumath.grading.question import NAPKIN, Question
 from gpumath.output import blocks
 from gpumath.output.page import emit
@@ -46,6 +46,7 @@ def one_demo() -> Iterator[Demo]:
 
 def show(steps: Mapping[str, Number] | None = None, /, **named: Number) -> None:
     """Each quantity, with the arithmetic that made it. One shown already stands for its result."""
+    expect(steps, Mapping | None, "show takes each quantity with its name, as in show(Time=q)")
     shown = _running[-1].shown if _running else []
     spaced = {name.replace("_", " "): step for name, step in named.items()}
     rows = []
@@ -83,8 +84,9 @@ def ask(
     tolerance: float = NAPKIN,
 ) -> None:
     """A question for --quiz, which an ordinary run passes over. Its key shows the working."""
+    expect(slips, Mapping | None, 'slips map a ratio to a hint, as in {2: "That is twice."}')
     if isinstance(answer, str) and answer not in choices:
-        raise GpuMathError(f"the answer {answer!r} must be one of the question's choices")
+        raise Slip(f"the answer {answer!r} must be one of the question's choices")
     if not isinstance(answer, bool | str):
         answer = as_quantity(answer)
         if not math.isclose(answer.as_read(), float(answer), rel_tol=tolerance + 1e-9):

@@ -5,8 +5,9 @@ import dataclasses
 import re
 import traceback
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from gpumath.arithmetic.card import SM, Adder, Card
 from gpumath.basics.checks import check_number
@@ -35,7 +36,7 @@ def read_specs(path: Path) -> ModuleType:
     specs.__file__ = str(path)
     try:
         source = path.read_bytes()
-        exec(compile(source, str(path), "exec"), vars(specs))
+        exec(_compiled(source, str(path)), vars(specs))
     except Exception as problem:
         raise _explain(problem, path) from None
     for name in NEEDED_KEYS:
@@ -44,6 +45,11 @@ def read_specs(path: Path) -> ModuleType:
         except GpuMathError as mistake:
             raise _located(path, _line_of_key(source, name, mistake.field), str(mistake)) from None
     return specs
+
+
+@lru_cache(1)
+def _compiled(source: bytes, file: str) -> CodeType:
+    return compile(source, file, "exec")
 
 
 def _check_table(name: str, table: object) -> None:

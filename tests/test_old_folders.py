@@ -1,9 +1,14 @@
-"""A folder that release 1 handed out, with a user's own lecture and card, on today's package."""
+"""Folders that 0.1.0 and 0.2.0 handed out, with a user's own work in them, on today's package."""
 
 import json
+import re
+import runpy
 
 import pytest
-from conftest import MINE, python
+from conftest import MINE, ROOT, handed_out, python
+
+import gpumath
+from gpumath.commands import lab
 
 OWN_LECTURE = '''"""Lecture 5. Mine"""
 from console import *
@@ -74,3 +79,66 @@ def test_the_measured_demos(folder, script):
     start = f"import runpy; runpy.run_path('{script}.py', run_name='__main__')"
     shown = output(folder, "-c", f"{small}; {start}", "--demo", 7, "--measure")
     assert "Observations" in shown or "needs an NVIDIA GPU" in shown
+
+
+def test_the_script_of_an_old_editable_install():
+    assert "gpumath 0." in python("-c", "from gpumath.launcher import main; main()", "-V").stdout
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory):
+    """0.2.0's lectures and labs, the lecture from its guide, and a card."""
+    folder = handed_out(
+        "0.2.0", tmp_path_factory.mktemp("second"), r"(labs/.*|\w+)\.py|docs/.*\.md"
+    )
+    guide = (folder / "writing-a-lecture.md").read_text("utf-8")
+    (folder / "08_mine.py").write_text(re.search(r"(?s)```python\n(.*?)```", guide)[1], "utf-8")
+    with (folder / "hw_specs.py").open("a") as table:
+        table.write(MINE)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [(1, "2.06 pJ/FLOP"), (2, "111.4 TFLOP/s"), (3, "145.1 FLOP/B"), (4, "4.5%"), (5, "= 246 kB"),
+     (6, "524,288 B"), (7, "108 GB"), (8, "13.48 GB / 31.5 GB/s = 428 ms")],
+)  # fmt: skip
+def test_the_second_releases_lectures(second, monkeypatch, number, words):
+    monkeypatch.chdir(second)
+    shown = gpumath.lecture(number, card="mine")
+    assert words in " ".join(repr(shown).split())
+    assert "<svg" in shown._repr_html_()
+    assert "Answer key" in repr(gpumath.lecture(number, card="mine", seed="ada"))
+
+
+def test_the_second_releases_folder_from_the_command_line(second):
+    assert "buy a faster disk" in python("-m", "gpumath", 8, cwd=second).stdout
+    assert "What to remember" in output(second, "03_roofline.py")
+
+
+@pytest.mark.parametrize("number", range(1, 10))
+def test_the_second_releases_labs_solved(second, capsys, number):
+    (path,) = second.glob(f"lab{number}_*.py")
+    source, ours = (
+        path.read_text("utf-8"),
+        lab._functions((second / "solved.py").read_text("utf-8")),
+    )
+    for name, text in lab._functions(source).items():
+        source = source.replace(text, ours[name])
+    (done := second / f"done{number}.py").write_text(source, "utf-8")
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(done), run_name="__main__")
+    assert capsys.readouterr().out.strip().endswith("Passed.")
+
+
+def test_every_name_in_the_second_releases_docs_is_in_todays(second):
+    def names(folder):
+        pages = ["reference.md", "kernels.md", "writing-a-lecture.md", "cards-and-models.md"]
+        return "".join(
+            (folder / page).read_text("utf-8").partition("## A map")[0] for page in pages
+        )
+
+    promised = set(re.findall(r"`\.?((?:--)?[A-Za-z][\w-]*)[`( ]", names(second)))
+    assert len(promised) > 400
+    today = set(re.findall(r"(?:--)?[A-Za-z][\w-]*", names(ROOT / "docs")))
+    assert promised - today == set()
