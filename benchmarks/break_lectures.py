@@ -18,7 +18,7 @@ TESTS = [f"tests/test_{name}.py" for name in ("formulas", "syllabus", "later_for
 BREAKS: list[tuple[str, int | str, str, str]] = [
     ("P = C V f", 1, "voltage**2", "voltage"),
     ("a token's joules ignore the batch", 1, 'amount(batch, "tokens")', 'amount(1, "tokens")'),
-    ("a key is doubled", 1, "watts / dram * READ,", "watts / dram * READ * 2,"),
+    ("a key is doubled", 1, ") / dram * READ,", ") / dram * READ * 2,"),
     ("a key is flipped", 2, 'card.has_tensor("fp8"),', 'not card.has_tensor("fp8"),'),
     ("an FMA is one FLOP", 2, 'amount(2, "FLOP/FMA")', 'amount(1, "FLOP/FMA")'),
     ("agrees is disagrees", DATASHEET, "fmt)) > TOLERANCE", "fmt)) < TOLERANCE"),

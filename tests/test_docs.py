@@ -126,7 +126,8 @@ def test_what_users_get_copies_of_uses_only_documented_names(script):
     parts += [gpumath.Serving(parts[0], model)]
     ours = {name for part in parts for name in dir(part)} - {*dir(list), *dir(str)}
     used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)} & ours
-    assert [name for name in used if not re.search(rf"[`.]{name}\b", EVERYTHING)] == []
+    own = {n.target.id for n in ast.walk(tree) if isinstance(n, ast.AnnAssign)} | {"_replace"}
+    assert [name for name in used - own if not re.search(rf"[`.]{name}\b", EVERYTHING)] == []
 
 
 def test_console_imports_one_public_module():

@@ -82,7 +82,7 @@ def test_update_replaces_only_what_nobody_edited(release_1):
     for name, source in contents(release_1).items():
         is_edited = name in ("hw_specs.py", "03_roofline.py", "05_mine.py")
         assert source == (before[name] if is_edited else (ROOT / name).read_bytes())
-    for number in "1234":  # the edited lecture is release 1's, on today's console.py
+    for number in "1234":  # the edited lecture is 0.1.0's, on today's console.py
         assert "What to remember" in gpumath(number, "--card", "mine", cwd=release_1).stdout
         assert "Answer key" in gpumath(number, "--card", "mine", "--quiz", cwd=release_1).stdout
     assert set(verbs(gpumath("init", ".", "--update", cwd=release_1).stdout).values()) == {"kept"}

@@ -229,7 +229,7 @@ VERDICTS = [
     ("5 --demo 5", "cuda.shared.array((32, 32), np.float32)", "if barrier"),
     ("5 --demo 6", "a_tile[y, x] = a[row, start + x]", "def strip"),
     ("6 --demo 5", "FlashAttention-3 reports 75%", "yet reaches less"),
-    ("6 --demo 4 --card gtx1080ti", "48 KiB / (3", "96 KiB"),
+    ("6 --demo 4 --card gtx1080ti", "48 KiB / 768 B/token", "96 KiB"),
     ("7 --card t4 --gpus 16", "stage 3 if it recomputes", "without recomputing"),
 ]
 

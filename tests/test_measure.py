@@ -189,7 +189,7 @@ def test_devices_are_matched_on_their_parts(parts, key):
     assert identify.matching_card(parts, CARDS) == CARDS.get(key)
 
 
-@pytest.mark.parametrize("table", ["today's", "release 1's"])
+@pytest.mark.parametrize("table", ["today's", "0.1.0's"])
 @pytest.mark.parametrize(
     ("parts", "tflops", "to_look_up"),
     [

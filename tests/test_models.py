@@ -12,8 +12,8 @@ from conftest import CARDS, shared
 from gpumath import GpuMathError, decode_step, read_model
 from gpumath.models.building import count_model
 from gpumath.models.builtin import BUILT_IN
-from gpumath.models.inference import Serving
 from gpumath.models.model import Memory
+from gpumath.models.serving import Serving
 
 A100, LLAMA = CARDS["a100"], read_model("Llama-2-7B")
 CONFIG = BUILT_IN["Llama-2-7B"]

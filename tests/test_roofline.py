@@ -10,9 +10,9 @@ import pytest
 from conftest import CARDS, shared, write_specs
 
 from gpumath import GpuMathError, gemm_time, published, roofline
+from gpumath._release_1.tiling import pad, tile_count, tile_intensity, wave_count
 from gpumath.arithmetic.gemm import ERROR_BY_DESIGN, FITTED, TYPICAL_ERROR
 from gpumath.arithmetic.roofline import Kernel, roof_outline
-from gpumath.arithmetic.tiles import pad, tile_count, tile_intensity, wave_count
 
 
 def test_the_roof_is_the_lower_of_two_limits():
