@@ -76,7 +76,7 @@ def is_caught(where: int | str, old: str, new: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(ROOT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*"))
         (copy / file).write_text((ROOT / file).read_text("utf-8").replace(old, new), "utf-8")
-        command = [sys.executable, "-m", "pytest", "-x", *TESTS]
+        command = [sys.executable, "-m", "pytest", "-x", "-n0", *TESTS]
         return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
 
 

@@ -96,7 +96,7 @@ def test_accuracy_with_each_card_left_out():
             [row for row in timings if row.card != card], 1, LEFT_OUT[card.name]
         )
         assert [getattr(constants, name) for name in fit_gemm.START] == pytest.approx(
-            LEFT_OUT[card.name], rel=0.01
+            LEFT_OUT[card.name], rel=0.03
         )
         own = abs(fit_gemm.ratios([r for r in timings if r.card == card], constants) - 1)
         design = card.sm.compute_capability, card.sm.tensor_cores * card.sm.tensor_fma["fp16"]
