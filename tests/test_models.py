@@ -252,7 +252,8 @@ def test_llama_3_70b_by_hand():
     ],
 )
 def test_which_layers_slide(changes, windows):
-    assert count_model("m", {**CONFIG, "num_hidden_layers": 3, tuple(each.window for each in **changes}).memories) == windows
+    model = count_model("m", {**CONFIG, "num_hidden_layers": 3, **changes})
+    assert tuple(each.window for each in model.memories) == windows
 
 
 @pytest.mark.parametrize(
