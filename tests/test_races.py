@@ -70,7 +70,6 @@ PROBLEMS = [
     ("x[t] = cuda.local.array(2, np.int32)[1]", "uninitialised", "A local array"),
     ("if t < 9: v = 1; x[t] = v", "uninitialised", "thread 9 of block 0 uses v"),
     ("if t < 40: cuda.syncthreads()", "barrier", "thread 40 of block 0 skips it"),
-    ("if t > 50: return; cuda.syncthreads()", "barrier", "thread 51 of block 0 skips it, or has returned"),
     ("for i in range(t % 2 + 1): cuda.syncthreads()", "barrier", "thread 0 of block 0 skips"),
     ("if t % 32 < 16: cuda.shfl_xor_sync(0xFFFFFFFF, t, 1)", "barrier", "names lane 16"),
     ("if t < 16: x[t] = cuda.shfl_down_sync(0xFFFF, t, 8)", "uninitialised", "thread 8 of block 0 takes a value from lane 16"),
@@ -103,6 +102,8 @@ def test_each_problem_is_explained(body, kind, words):
         "if cuda.blockIdx.x == 1: cuda.syncthreads()",
         "s[t] = t; cuda.syncwarp(); v = s[t ^ 31]",
         "if t < 32: cuda.syncwarp()",
+        "s[t] = t; if t > 50: return; cuda.syncthreads(); v = s[63 - t]",
+        "if t >= 20: return; v = cuda.shfl_xor_sync(0xFFFFFFFF, t, 1)",
     ],
 )
 def test_what_is_no_problem(body):

@@ -1,11 +1,9 @@
 """What a launch gives back, and the object that `@cuda.jit` makes."""
 
 import functools
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,14 @@ import numpy as np
 from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
 from gpumath.kernels.floors import floors_of
+from gpumath.kernels.progress import Progress
 from gpumath.simulator.core.counts import Profile
 from gpumath.simulator.core.launch import simulate
+from gpumath.simulator.core.program import Program
 from gpumath.simulator.python.front_end import PythonProgram
 from gpumath.simulator.python.outside import function_of
 
-QUIET_SECONDS = 1.5  # before progress is shown
+settings = SimpleNamespace(sample=False)  # `gpumath profile --sample` sets it
 listeners: list[Callable[["Report"], None]] = []
 
 
@@ -68,18 +68,24 @@ def launch(
         raise GpuMathError(f"a kernel must be a function; got a {type(function).__name__}")
     if not isinstance(args, tuple | list):
         raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
-    program = PythonProgram(kernel)
-    with _progress(program.name) as progress:
-        profile = simulate(program, grid, block, [*map(_unwrapped, args)], shared_bytes, progress)
-    report = Report(**vars(profile))
-    for line in report.printed:
-        print(line)
+    arguments = [*map(unwrapped, args)]
+    report = run_program(PythonProgram(kernel), (grid, block, shared_bytes), arguments)
+    print("".join(report.printed), end="")
+    return announced(report)
+
+
+def run_program(program: Program, launch: tuple[Any, Any, Any], arguments: Sequence[Any]) -> Report:
+    with Progress(program.name) as pace:
+        return Report(**vars(simulate(program, launch, arguments, pace, settings.sample)))
+
+
+def announced(report: Report) -> Report:
     for listener in listeners:
         listener(report)
     return report
 
 
-def _unwrapped(argument: Any) -> Any:
+def unwrapped(argument: Any) -> Any:
     """Numba's simulator and PyTorch both lend their memory to NumPy."""
     if isinstance(argument, np.ndarray | np.generic) or not hasattr(argument, "__array__"):
         return argument
@@ -87,25 +93,6 @@ def _unwrapped(argument: Any) -> Any:
         return np.asarray(argument)
     except (TypeError, RuntimeError) as problem:
         raise GpuMathError(f"the simulator needs arrays that NumPy can read: {problem}") from None
-
-
-@contextmanager
-def _progress(name: str) -> Iterator[Callable[[float], None]]:
-    start, shown = time.monotonic(), ""
-    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-
-    def progress(share: float) -> None:
-        nonlocal shown
-        seconds = time.monotonic() - start
-        text = f"simulating {name}: {share:.0%} of the blocks, {seconds:.0f} s"
-        if is_watched and seconds > QUIET_SECONDS and text != shown:
-            print(f"\r{(shown := text)}", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield progress
-    finally:
-        if shown:
-            print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)
 
 
 class Kernel:

@@ -1,14 +1,16 @@
 """Making memory: a block's shared arrays, a thread's own, and copies of a launch's arguments."""
 
-import math
+import ctypes
 
 import numpy as np
 
 from gpumath.arithmetic.card import KIB
 from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core.global_memory import Global
 from gpumath.simulator.core.lanes import Vector
-from gpumath.simulator.core.memory import Global, Local, Memory, Shared, Type
+from gpumath.simulator.core.memory import Local, Memory
 from gpumath.simulator.core.run import FLOAT64, Run
+from gpumath.simulator.core.shared_memory import Shared
 
 MOST_STATIC, MOST_SHARED = 48 * KIB, 227 * KIB  # for a block, on any GPU so far
 MOST_LOCAL = 16 * KIB  # the simulator's own limit
@@ -28,9 +30,8 @@ def shared_memory(run: Run, size: int, width: int) -> Shared:
                 f"{MOST_STATIC:,}"
             )
         check_shared(static + run.dynamic_bytes)
-        run.shared[key] = Shared(run.batch, size or run.dynamic_bytes, width)
+        run.shared[key] = Shared(run, size or run.dynamic_bytes, width)
     memory: Shared = run.shared[key]
-    memory.admit(width)
     return memory
 
 
@@ -41,60 +42,61 @@ def check_shared(size: int) -> None:
         )
 
 
-def local_memory(run: Run, elements: int, dtype: Type) -> Local:
-    run.local_bytes[run.site] = elements * dtype.itemsize
+def local_memory(run: Run, size: int, width: int) -> Local:
+    run.local_bytes[run.site] = size
     if sum(run.local_bytes.values()) > MOST_LOCAL:
         raise GpuMathError(
             f"the simulator gives a thread at most {MOST_LOCAL:,} bytes of local arrays"
         )
-    return Local(run.batch, elements, dtype)
+    return Local(run.batch, size, width)
 
 
 def constant_memory(array: Vector, name: str) -> Memory:
     return Memory(_checked(array.copy(), name).reshape(-1).view(np.uint8))
 
 
-def borrow(
-    run: Run, arrays: dict[str, Vector], only_read: set[str]
-) -> dict[str, tuple[Global, int]]:
-    """Each array's memory, and the address of its first element there.
+class Borrowed:
+    """A launch's NumPy arrays. They change only at give_back, so a mistake leaves them alone.
 
-    The kernel works on copies, so that a mistake leaves the user's alone. Arrays that overlap share
-    one memory, and a slice keeps its distance from its array's start.
+    Arrays that overlap share one memory, and a slice keeps its distance from its array's start.
     """
-    groups: list[dict[str, Vector]] = []
-    end = 0
-    for name, array in sorted(arrays.items(), key=lambda pair: _bounds(pair[1])):
-        first, last = _bounds(_checked(array, name))
-        if last - first > MOST_ELEMENTS * array.itemsize:
-            raise GpuMathError(f"{name} spans over {MOST_ELEMENTS:,} elements, which is the limit")
-        if first >= end:
-            groups.append({})
-        groups[-1][name], end = array, max(end, last)
-        run.has_fp64_data |= array.dtype == FLOAT64
-    places = [_copied(run, group, not group.keys() <= only_read) for group in groups]
-    return {name: place for group in places for name, place in group.items()}
 
+    def __init__(self, arrays: dict[str, Vector]) -> None:
+        self.arrays, groups, end = arrays, list[list[str]](), 0
+        for name, array in sorted(arrays.items(), key=lambda pair: _bounds(pair[1])):
+            first, last = _bounds(_checked(array, name))
+            if last - first > MOST_ELEMENTS * array.itemsize:
+                raise GpuMathError(
+                    f"{name} spans over {MOST_ELEMENTS:,} elements, which is the limit"
+                )
+            if first >= end:
+                groups.append([])
+            groups[-1].append(name)
+            end = max(end, last)
+        self.places: dict[str, tuple[Global, int]] = {}  # with the address of the first element
+        self.memories = [self._in_one_memory(group) for group in groups]
 
-def _copied(run: Run, group: dict[str, Vector], is_watched: bool) -> dict[str, tuple[Global, int]]:
-    arrays, places = list(group.values()), {}
-    first, last = _bounds(arrays[0])[0], max(_bounds(each)[1] for each in arrays)
-    origin = first - (first - _bounds(_owner(arrays[0]))[0]) % ALIGNMENT
-    data = np.zeros(math.ceil((last - origin) / ALIGNMENT) * ALIGNMENT, np.uint8)
-    is_writable = any(each.flags.writeable for each in arrays)
-    run.arrays.append(
-        memory := Global(data, min(a.itemsize for a in arrays), is_watched, is_writable)
-    )
-    for name, array in group.items():
-        start = array.__array_interface__["data"][0] - origin
-        if start % array.itemsize:
-            raise GpuMathError(f"the elements of {name} are not aligned; pass a copy of it")
-        if array.size:
-            copy: Vector = np.ndarray(array.shape, array.dtype, data, start, array.strides)
-            copy[...] = array
-            memory.lent_by.append((array, copy))
-        places[name] = memory, start
-    return places
+    def _in_one_memory(self, names: list[str]) -> Global:
+        arrays = [self.arrays[name] for name in names]
+        first, last = _bounds(arrays[0])[0], max(_bounds(each)[1] for each in arrays)
+        origin = first - (first - _bounds(_owner(arrays[0]))[0]) % ALIGNMENT
+        data = np.asarray((ctypes.c_uint8 * (last - origin)).from_address(origin))
+        memory = Global(data, is_writable=any(each.flags.writeable for each in arrays))
+        for name, array in zip(names, arrays, strict=True):
+            if (start := array.__array_interface__["data"][0] - origin) % array.itemsize:
+                raise GpuMathError(f"the elements of {name} are not aligned; pass a copy of it")
+            self.places[name] = memory, start
+        return memory
+
+    def lend(self, run: Run) -> None:
+        run.arrays += self.memories
+        run.has_fp64_data = any(array.dtype == FLOAT64 for array in self.arrays.values())
+
+    def give_back(self) -> None:
+        for name, array in self.arrays.items():
+            memory, start = self.places[name]
+            if memory.is_written and array.flags.writeable and array.size:
+                array[...] = np.ndarray(array.shape, array.dtype, memory.data, start, array.strides)
 
 
 def _checked(array: Vector, name: str) -> Vector:
@@ -107,7 +109,9 @@ def _checked(array: Vector, name: str) -> Vector:
 
 def _bounds(array: Vector) -> tuple[int, int]:
     """The addresses of its first byte, and of the one after its last."""
-    reach = [max(size - 1, 0) * step for size, step in zip(array.shape, array.strides, strict=True)]
+    if not array.size:
+        return (array.__array_interface__["data"][0],) * 2
+    reach = [(size - 1) * step for size, step in zip(array.shape, array.strides, strict=True)]
     first = array.__array_interface__["data"][0] + sum(min(0, each) for each in reach)
     return first, first + sum(map(abs, reach)) + array.itemsize
 

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core.lanes import Vector
 from gpumath.simulator.core.memory import Memory, Place
 from gpumath.simulator.core.run import Run
 
+FEW = 64
 Update = Callable[..., Any]  # from the old value and the operands to the new value
 
 ON_NUMBERS: dict[str, Update] = {
@@ -31,16 +33,47 @@ ON_INTEGERS: dict[str, Update] = {
 }
 
 
-def atomic(run: Run, name: str, memory: Memory, place: Place, *operands: Any) -> Any:
-    """The operands have the place's type."""
+# These can be done for all the lanes at once, if nobody wants to know what they found.
+AT_ONCE: dict[str, np.ufunc] = {
+    "add": np.add, "sub": np.subtract, "and": np.bitwise_and, "or": np.bitwise_or,
+    "xor": np.bitwise_xor, "max": np.maximum, "min": np.minimum,
+}  # fmt: skip
+
+
+def atomic(
+    run: Run, name: str, memory: Memory, place: Place, *operands: Any, is_wanted: bool = True
+) -> Any:
+    """The operands have the place's type. `is_wanted` says that what the lanes find is used."""
     dtype, kinds = place.dtype, "iuf" if name in ON_NUMBERS else "iu"
-    if dtype.kind not in kinds or (dtype.itemsize < 4 and dtype.kind != "f"):
+    if dtype.kind not in kinds or (dtype.itemsize < 4 and dtype.kind != "f" and name != "cas"):
         raise GpuMathError(f"CUDA has no such atomic for an array of {dtype}")
-    first, at = memory.reach(run, "atomic", place)
-    update, data = (ON_NUMBERS | ON_INTEGERS)[name], memory.data.view(dtype)[first:]
-    found, before = [], data[at]
-    for position, *own in zip(at.tolist(), *map(run.mask.pick, operands), strict=True):
-        found.append(old := data[position])
-        data[position] = update(old, *own)
-    run.stores += not np.array_equal(before, data[at])
-    return run.mask.spread(np.array(found, dtype))
+    index = memory.reach(run, "atomic", place)
+    at, data = (
+        place.pattern.elements if isinstance(index, slice) else index,
+        memory.from_start(place),
+    )
+    values, found = [run.mask.pick(each) for each in operands], data.take(at)
+    before = found.copy()
+    if not is_wanted and name in AT_ONCE and (dtype.kind != "f" or name in ("add", "sub")):
+        AT_ONCE[name].at(data, at, values[0])
+    elif name == "cas" and at.size > FEW and (at == at[0]).all():
+        _swap_one_word(data, at[0], found, *values)
+    else:
+        update = (ON_NUMBERS | ON_INTEGERS)[name]
+        for turn, (position, *own) in enumerate(zip(at.tolist(), *values, strict=True)):
+            found[turn] = old = data[position]
+            data[position] = update(old, *own)
+    run.stores += not np.array_equal(before, data[at], equal_nan=dtype.kind == "f")
+    return run.mask.spread(found)
+
+
+def _swap_one_word(data: Vector, at: int, found: Vector, expected: Vector, new: Vector) -> None:
+    """Most lanes fail, so go straight from each that changes the word to the next."""
+    turn, changes = 0, expected != new
+    while turn < found.size:
+        wins = (expected[turn:] == data[at]) & changes[turn:]
+        winner = turn + int(wins.argmax()) if wins.any() else found.size
+        found[turn : winner + 1] = data[at]
+        if winner < found.size:
+            data[at] = new[winner]
+        turn = winner + 1

@@ -4,12 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 from gpumath.arithmetic.card import Card
 from gpumath.arithmetic.occupancy import request_cycles
 from gpumath.simulator.core.lanes import WARP, lanes_per_block
 from gpumath.simulator.core.program import Line, Words
-from gpumath.simulator.core.requests import LINE
+from gpumath.simulator.core.requests import LINE, Cost
 
 LINES_PER_CYCLE = 4  # that L1 can look up
 
@@ -55,6 +56,31 @@ class Counts:
     def merged_wavefronts(self) -> int:
         return sum(turns * n for (turns, lines), n in self.merged.items() if not lines)
 
+    def add(self, cost: Cost, times: int) -> None:
+        if cost.space == "atomic":
+            self.atomic_requests += times * cost.warps
+            self.atomic_collisions += times * cost.conflicts
+        elif cost.space == "global":
+            self.global_requests += times * cost.warps
+            self.global_sectors += times * cost.sectors
+            self.fewest_sectors += times * cost.fewest_sectors
+        else:
+            self.shared_requests += times * cost.warps
+            self.shared_wavefronts += times * cost.wavefronts
+            self.bank_conflicts += times * cost.conflicts
+        for kind, requests in cost.requests.items():
+            self.as_written[kind] += times * requests
+            if cost.space != "shared load":  # which are added once they have been joined
+                self.merged[kind] += times * requests
+
+    def scaled(self, by: float) -> "Counts":
+        def scale(count: Any) -> Any:
+            if isinstance(count, Counter):
+                return Counter({key: round(n * by) for key, n in count.items()})
+            return round(count * by)
+
+        return Counts(**{each.name: scale(getattr(self, each.name)) for each in fields(Counts)})
+
     def fmas(self, fmt: str = "fp32") -> int:
         """The fewest that could do the arithmetic, each being one multiply and one add."""
         return max(self.operations[fmt, "multiply"], self.operations[fmt, "add"])
@@ -91,6 +117,7 @@ class Profile(Counts):
     fp64_lines: list[int]  # where fp32 data was widened to fp64, though no array holds any
     printed: list[str]
     words: Words
+    blocks_run: int  # if that is only a sample, the counts have been scaled up
 
     @property
     def warps(self) -> int:

@@ -5,7 +5,8 @@ A value is a NumPy scalar if all lanes share it, and otherwise a vector with an 
 """
 
 import math
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ class Mask:
         return np.packbits(self.on, bitorder="little").view("<u4")
 
     @cached_property
+    def owners(self) -> Vector:
+        """A column of the active lanes, counted from 1."""
+        return (self.lanes + 1).astype(np.uint32)[:, None]
+
+    @cached_property
     def key(self) -> bytes:
         return self.bits.tobytes()
 
@@ -41,6 +47,10 @@ class Mask:
     def warps(self) -> int:
         """Those with an active lane."""
         return int(np.count_nonzero(self.bits))
+
+    @property
+    def is_whole_warps(self) -> bool:
+        return self.count == WARP * self.warps
 
     def pick(self, value: Any) -> Vector:
         """The active lanes' entries. What the other lanes hold is rubbish."""
@@ -73,38 +83,53 @@ def lanes_per_block(block: Shape) -> int:
 
 
 class Batch:
-    """Some whole blocks of a launch."""
+    """Some whole blocks of a launch: so many of those that are to be run, from the first."""
 
-    def __init__(self, grid: Shape, block: Shape, first_block: int, blocks: int) -> None:
+    def __init__(
+        self, grid: Shape, block: Shape, to_run: Sequence[int], first: int, blocks: int
+    ) -> None:
         self.grid, self.block, self.blocks = grid, block, blocks
-        self.width = lanes_per_block(block)
-        self.first_block, self.first_lane = first_block, first_block * self.width
-        self.size = blocks * self.width
-        self.block_of = np.repeat(np.arange(blocks), self.width)
-        self.threads = Mask(np.tile(np.arange(self.width) < math.prod(block), blocks))
+        self.width, self.to_run = lanes_per_block(block), to_run
+        self.numbers = np.array(to_run[first : first + blocks])
+        self.first_lane, self.size = first * self.width, blocks * self.width
+        self.block_of, self.threads = _layout(block, blocks)
         self._indices: dict[tuple[str, int], Vector] = {}
 
         # The clock ticks at each barrier, and each lane remembers the last one that it passed.
         self.clock = 0
+        self.alive = self.threads  # those that have not returned from the kernel
         self.block_synced = np.zeros(self.size, np.int64)
         self.warp_synced = np.zeros(self.size, np.int64)
 
+    def along(self, of: str, axis: int) -> Vector:
+        """threadIdx for each lane of a block, or blockIdx for each block. Both count x first."""
+        shape, flat = (
+            (self.block, np.arange(self.width)) if of == "threadIdx" else (self.grid, self.numbers)
+        )
+        return (flat // math.prod(shape[:axis]) % shape[axis]).astype(np.int32)
+
     def index(self, of: str, axis: int) -> Vector:
-        """threadIdx or blockIdx. Both count along x first, then y, then z."""
+        """The same, for each lane."""
         if (of, axis) not in self._indices:
-            is_thread = of == "threadIdx"
-            shape = self.block if is_thread else self.grid
-            flat = np.arange(self.width) if is_thread else self.first_block + np.arange(self.blocks)
-            along = (flat // math.prod(shape[:axis]) % shape[axis]).astype(np.int32)
+            along = self.along(of, axis)
             self._indices[of, axis] = (
-                np.tile(along, self.blocks) if is_thread else np.repeat(along, self.width)
+                np.tile(along, self.blocks) if of == "threadIdx" else np.repeat(along, self.width)
             )
         return self._indices[of, axis]
 
     def name(self, lane: int) -> str:
         """A lane of an earlier batch is negative."""
-        block, thread = divmod(self.first_lane + int(lane), self.width)
-        return f"thread {_position(thread, self.block)} of block {_position(block, self.grid)}"
+        place, thread = divmod(self.first_lane + int(lane), self.width)
+        block = _position(int(self.to_run[place]), self.grid)
+        return f"thread {_position(thread, self.block)} of block {block}"
+
+
+@lru_cache(2)
+def _layout(block: Shape, blocks: int) -> tuple[Vector, Mask]:
+    """Each lane's block, and the lanes that have a thread."""
+    width = lanes_per_block(block)
+    threads = np.tile(np.arange(width) < math.prod(block), blocks)
+    return np.repeat(np.arange(blocks), width), Mask(threads)
 
 
 def _position(flat: int, shape: Shape) -> str:

@@ -1,76 +1,117 @@
 """A launch: checking it, and running its blocks a batch at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.allocation import check_shared
 from gpumath.simulator.core.counts import Profile, total
+from gpumath.simulator.core.global_memory import StartAgain
 from gpumath.simulator.core.lanes import Batch, Shape, lanes_per_block
 from gpumath.simulator.core.loops import SMALLER, expect_rounds
 from gpumath.simulator.core.program import Program, Words
-from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.run import Pace, Run
 
 LARGEST_BLOCK, MOST_IN_A_BLOCK = (1024, 1024, 64), 1024
 LARGEST_GRID = (2**31 - 1, 65535, 65535)
-MOST_THREADS = 2**24  # the simulator's own limit, with each block rounded up to whole warps
+GOLDEN = (5**0.5 - 1) / 2
 BATCH_LANES, BATCH_BLOCKS = 2**14, 256  # enough to keep NumPy busy, and few enough to stay in cache
+
+
+class Launch(NamedTuple):
+    grid: Shape
+    block: Shape
+    shared_bytes: int  # dynamic
 
 
 def simulate(
     program: Program,
-    grid: Any,
-    block: Any,
+    launch: tuple[Any, Any, Any],
     arguments: Sequence[Any],
-    shared_bytes: Any,
-    progress: Callable[[float], None],
+    pace: Pace,
+    sample: bool = False,
 ) -> Profile:
-    run = Run(program, shared_bytes, progress)
+    """`launch` is the grid, the block and the dynamic shared memory, as the user gave them."""
+    run = Run(program, 0, pace)
     try:
-        grid, block = _checked_launch(grid, block, shared_bytes, program.words)
-        run.dynamic_bytes = int(shared_bytes)
-        program.bind(run, arguments)
-        _run_batches(run, grid, block)
+        grid, block, dynamic_bytes = checked_launch(*launch, program.words)
+        to_run = _blocks_to_run(program, grid, block, sample)
+        while True:
+            run = Run(program, dynamic_bytes, pace)
+            program.bind(run, arguments)
+            with suppress(StartAgain):
+                _run_batches(run, grid, block, to_run)
+                break
+            for memory in run.arrays:
+                memory.reset()
     except GpuMathError as cause:
         raise run.located(cause) from None
-    for memory in run.arrays:
-        memory.give_back()
-    return Profile(
-        **vars(total(run.by_line.values())),
-        name=program.name,
-        grid=grid,
-        block=block,
-        shared_bytes=run.static_bytes + run.dynamic_bytes,
-        dram_bytes=sum(memory.dram_bytes for memory in run.arrays),
-        source=program.source(),
-        by_line=dict(run.by_line),
-        problems=list(run.problems.values()),
-        fp64_lines=[] if run.has_fp64_data else list(run.widened),
-        printed=run.printed,
-        words=program.words,
-    )
+    program.finish(run)
+    run.count_up()
+    return _profile(run, grid, block, len(to_run))
 
 
-def _run_batches(run: Run, grid: Shape, block: Shape) -> None:
-    blocks, at_once = math.prod(grid), min(BATCH_BLOCKS, BATCH_LANES // lanes_per_block(block))
-    for first in range(0, blocks, at_once):
-        rounds, run.share_done = run.rounds, first / blocks
-        run.progress(run.share_done)
-        run.start(Batch(grid, block, first, min(at_once, blocks - first)))
+def _blocks_to_run(program: Program, grid: Shape, block: Shape, sample: bool) -> Sequence[int]:
+    blocks, enough = math.prod(grid), 2 * _batch_blocks(block)
+    if sample and blocks > enough:  # steps of the golden ratio fall in line with no side of a grid
+        between = {int(n * GOLDEN % 1 * blocks) for n in range(enough - 1)}
+        return sorted({0, blocks - 1, *between})
+    if (threads := blocks * lanes_per_block(block)) > program.most_threads:
+        raise GpuMathError(
+            f"the launch has {threads:,} threads, in whole warps, and the simulator's limit is "
+            f"{program.most_threads:,}. {SMALLER}"
+        )
+    return range(blocks)
+
+
+def _batch_blocks(block: Shape) -> int:
+    return min(BATCH_BLOCKS, BATCH_LANES // lanes_per_block(block))
+
+
+def _run_batches(run: Run, grid: Shape, block: Shape, to_run: Sequence[int]) -> None:
+    at_once, run.is_alone = _batch_blocks(block), math.prod((*grid, *block)) == 1
+    run.batches = -(-len(to_run) // at_once)
+    for first in range(0, len(to_run), at_once):
+        rounds, run.batches_done, run.foreseen = run.rounds, first // at_once, range(0)
+        run.pace.progress(run.batches_done / run.batches)
+        run.start(Batch(grid, block, to_run, first, min(at_once, len(to_run) - first)))
         with np.errstate(all="ignore"):  # a GPU overflows in silence, and so do inactive lanes
             run.program.run_batch(run)
         for memory in run.shared.values():
             memory.settle(run, forget=True)
         run.line = run.program.heading
         if first == at_once:  # the first batch may have work of its own, so judge by the second
-            expect_rounds(run, (run.rounds - rounds) * (blocks // at_once - 2))
+            expect_rounds(run, (run.rounds - rounds) * (len(to_run) // at_once - 2))
 
 
-def _checked_launch(grid: Any, block: Any, shared_bytes: Any, words: Words) -> tuple[Shape, Shape]:
+def _profile(run: Run, grid: Shape, block: Shape, blocks_run: int) -> Profile:
+    scale, by_line = math.prod(grid) / blocks_run, dict(run.by_line)
+    if scale > 1:
+        by_line = {line: counts.scaled(scale) for line, counts in by_line.items()}
+    return Profile(
+        **vars(total(by_line.values())),
+        name=run.program.name,
+        grid=grid,
+        block=block,
+        shared_bytes=run.static_bytes + run.dynamic_bytes,
+        dram_bytes=sum(memory.dram_bytes(scale) for memory in run.arrays),
+        source=run.program.source(),
+        by_line=by_line,
+        problems=list(run.problems.values()),
+        fp64_lines=[] if run.has_fp64_data else list(run.widened),
+        printed=run.printed,
+        words=run.words,
+        blocks_run=blocks_run,
+    )
+
+
+def checked_launch(grid: Any, block: Any, shared_bytes: Any, words: Words) -> Launch:
+    """Would some GPU take it?"""
     grid = _shape("grid", grid, LARGEST_GRID, words)
     block = _shape("block", block, LARGEST_BLOCK, words)
     if math.prod(block) > MOST_IN_A_BLOCK:
@@ -83,12 +124,7 @@ def _checked_launch(grid: Any, block: Any, shared_bytes: Any, words: Words) -> t
             f"dynamic shared memory is a whole number of bytes; got {shared_bytes!r}"
         )
     check_shared(int(shared_bytes))
-    if (threads := math.prod(grid) * lanes_per_block(block)) > MOST_THREADS:
-        raise GpuMathError(
-            f"the launch has {threads:,} threads, in whole warps, and the simulator's limit is "
-            f"{MOST_THREADS:,}. {SMALLER}"
-        )
-    return grid, block
+    return Launch(grid, block, int(shared_bytes))
 
 
 def _shape(what: str, given: Any, largest: Shape, words: Words) -> Shape:

@@ -1,5 +1,6 @@
 """The limits on loops, and the watch for one that never ends."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,11 @@ from gpumath.simulator.core.run import Run
 
 MOST_ROUNDS = 1_000_000  # of all loops, in all batches
 MOST_OPEN_ROUNDS = 100_000  # of a loop with no known end, with those of the loops inside it
-SMALLER = "Try a smaller problem: the counts for each warp will be much the same."
+LONG_FOR_A_THREAD, MOST_IN_A_FEW = 50_000, 32
+SMALLER = (
+    "Try a smaller problem, whose counts for each warp will be much the same, or `gpumath profile "
+    "--sample`."
+)
 WAITING = (
     "If a thread waits here for another, that is the cause: the simulator runs a warp in "
     "lock-step, and blocks one batch after another"
@@ -25,34 +30,96 @@ def expect_rounds(run: Run, more: int) -> None:
         )
 
 
+def foresee(run: Run, rounds: int) -> None:
+    """A loop is about to go round this many times more."""
+    expect_rounds(run, rounds)
+    if run.rounds + rounds > run.foreseen.stop:
+        run.foreseen = range(run.rounds, run.rounds + rounds)
+
+
+def remark_on_few_threads(run: Run, rounds: int) -> None:
+    threads = math.prod((*run.batch.grid, *run.batch.block))
+    if rounds >= LONG_FOR_A_THREAD and threads <= MOST_IN_A_FEW:
+        who = "one thread" if threads == 1 else f"only {threads:,} threads"
+        run.pace.remark(
+            f"{run.program.name} gives all its work to {who}, so the loop on "
+            f"{run.line.named(run.program.heading)} is a very long one. That is slow on a GPU, and "
+            "slow here. Launch a thread for each element."
+        )
+
+
 def next_round(run: Run) -> None:
     run.rounds += 1
-    if run.rounds % 256 == 0:
+    if run.rounds % 64 == 0:
         expect_rounds(run, 0)
-        run.progress(run.share_done)
+        loop = run.foreseen
+        within = (
+            (run.rounds - loop.start) / len(loop) if run.rounds in loop and run.batches == 1 else 0
+        )
+        run.pace.progress((run.batches_done + within) / run.batches)
 
 
 class Watch:
-    """Over a loop with no known end. A round that changes nothing is followed by its like."""
+    """Over a loop whose end is not given.
 
-    def __init__(self, run: Run) -> None:
-        self.run, self.first_round = run, run.rounds
+    A round that changes nothing is followed by its like. And if one of the comparisons that can end
+    the loop closes its gap at a steady rate, the end can be foreseen.
+    """
+
+    def __init__(self, run: Run, has_one_exit: bool) -> None:
+        self.run, self.first_round, self.has_one_exit = run, run.rounds, has_one_exit
         self.last: list[Any] = []
+        self.gaps: list[list[Any]] = []
+        self.has_an_end = False
 
-    def round(self, number: int, variables: Iterable[Any]) -> None:
+    @staticmethod
+    def looks_at(number: int) -> bool:
+        return number % 64 >= 61
+
+    def is_stuck(self, variables: Iterable[Any]) -> bool:
+        """Given the same variables as in the round before."""
+        now = [np.int64(self.run.mask.count), np.int64(self.run.stores), *variables]
+        is_same, self.last = (
+            len(now) == len(self.last) and all(map(_are_equal, now, self.last)),
+            now,
+        )
+        return is_same
+
+    def round(
+        self, number: int, variables: Iterable[Any], compared: Iterable[tuple[Any, Any]]
+    ) -> None:
+        """For each round that it looks_at."""
         run = self.run
-        if number % 64 >= 62:
-            now = [np.int64(run.mask.count), np.int64(run.stores), *variables]
-            if number % 2 and len(now) == len(self.last) and all(map(_are_equal, now, self.last)):
-                raise GpuMathError(
-                    f"this loop never ends for {self._who}: a round changes nothing. {WAITING}"
-                )
-            self.last = now
-        if run.rounds - self.first_round > MOST_OPEN_ROUNDS:
+        if self.is_stuck(variables) and number % 64 == 63:
+            raise self.never_ends()
+        if number < 64:
+            self.gaps.append([np.asarray(a, float) - np.asarray(b, float) for a, b in compared])
+        if number == 63 and (left := self._rounds_left()) is not None:
+            self.has_an_end, rounds = True, left * (run.rounds - self.first_round) // 64
+            if self.has_one_exit:
+                remark_on_few_threads(run, rounds)
+                foresee(run, rounds)
+        if not self.has_an_end and run.rounds - self.first_round > MOST_OPEN_ROUNDS:
             raise GpuMathError(
                 f"this loop seems endless: {self._who} is still in it after {MOST_OPEN_ROUNDS:,} "
                 "rounds, counting any loops inside it, and that is the simulator's limit"
             )
+
+    def _rounds_left(self) -> int | None:
+        ends = []
+        for gaps in zip(*self.gaps, strict=False):
+            first, second, third = (
+                self.run.mask.pick(gap if gap.ndim else gap[()]) for gap in gaps
+            )
+            step = third - second
+            if (step == second - first).all() and step.all() and (third * step <= 0).all():
+                ends.append(int((-third / step).max()))
+        return min(ends, default=None) if min(ends, default=0) < 2**31 else None
+
+    def never_ends(self) -> GpuMathError:
+        return GpuMathError(
+            f"this loop never ends for {self._who}: a round changes nothing. {WAITING}"
+        )
 
     @property
     def _who(self) -> str:
@@ -61,5 +128,5 @@ class Watch:
 
 def _are_equal(a: Any, b: Any) -> bool:
     if isinstance(a, np.ndarray | np.generic) and isinstance(b, np.ndarray | np.generic):
-        return bool(np.all(a == b))
+        return a is b or np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
     return a is b

@@ -29,6 +29,9 @@ class Words(NamedTuple):
     launch: str
     round_up: str
     barrier: str
+    warp_barrier: str
+    shuffle: str
+    counted: str  # what the counts are of
     narrow_numbers: str  # how to keep arithmetic in fp32
 
 
@@ -36,12 +39,16 @@ class Program(Protocol):
     name: str
     heading: Line  # where the mistakes of the launch itself are reported
     words: Words
+    most_threads: int  # in a launch, which is as many as the front end can run in minutes
 
     def bind(self, run: Any, arguments: Sequence[Any]) -> None:
-        """Take the launch's arguments, and give the run their memory."""
+        """Take the launch's arguments, and give the run their memory. A launch may start again."""
 
     def run_batch(self, run: Any) -> None:
         """Run all the threads of run.batch to their end."""
+
+    def finish(self, run: Any) -> None:
+        """The launch has succeeded: hand back what it wrote, and any counts that were kept."""
 
     def source(self) -> list[Line]:
         """The kernel's lines, and then those of the functions that it called."""

@@ -12,19 +12,22 @@ import numpy as np
 
 from gpumath.simulator.core.lanes import WARP, Batch, Vector
 
+# A peek is a read that expects atomics to change the place under it.
 CLASHES = {
     "read": ("write", "atomic"),
-    "write": ("write", "read", "atomic"),
+    "peek": ("write",),
+    "write": ("write", "read", "atomic", "peek"),
     "atomic": ("write", "read"),
 }
 # A record packs the thread, the barrier clock and the line's number, in that order. 0 is none.
-CLOCK_BITS, LINE_BITS = 24, 14
+CLOCK_BITS, LINE_BITS = 23, 12
 NO_LOWEST = np.iinfo(np.int64).max
 
 
 class Clash(NamedTuple):
-    at: int  # which of the accesses being made
-    kind: str  # the rest describes the earlier one
+    """The earlier of two accesses."""
+
+    kind: str
     lane: int
     line: int
 
@@ -35,19 +38,22 @@ class History:
         self.records: dict[str, Vector] = {}
 
     def clashes(
-        self, batch: Batch, kind: str, cells: Vector, lanes: Vector, line: int, idle: Vector | None
-    ) -> Iterator[Clash]:
-        """`idle` marks stores that change nothing. Threads may store one value from one line."""
+        self, batch: Batch, kind: str, cells: Vector, lanes: Vector
+    ) -> Iterator[tuple[str, Vector, Vector]]:
+        """An earlier kind of access, the positions of these that race with one, and its records."""
         for earlier in CLASHES[kind]:
             for ends in self.records.get(earlier, ()):
-                old = ends[cells]
-                racing = _unordered(batch, old, lanes)
-                if idle is not None and earlier == "write":
-                    racing = racing[~idle[racing] | (old[racing] % 2**LINE_BITS != line)]
-                if racing.size:
-                    record = int(old[racing[0]])
-                    lane = (record >> CLOCK_BITS + LINE_BITS) - batch.first_lane
-                    yield Clash(int(racing[0]), earlier, lane, record % 2**LINE_BITS)
+                if (racing := _unordered(batch, old := ends[cells], lanes)).size:
+                    yield earlier, racing, old[racing]
+
+    @staticmethod
+    def lines(records: Vector) -> Vector:
+        return np.remainder(records, 2**LINE_BITS)
+
+    @staticmethod
+    def clash(batch: Batch, kind: str, record: int) -> Clash:
+        lane = (record >> CLOCK_BITS + LINE_BITS) - batch.first_lane
+        return Clash(kind, lane, record % 2**LINE_BITS)
 
     def record(self, batch: Batch, kind: str, cells: Vector, lanes: Vector, line: int) -> None:
         if kind not in self.records:

@@ -1,8 +1,9 @@
 """What a request costs. A request is one load or store, by the active lanes of one warp."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +11,20 @@ from gpumath.simulator.core.lanes import WARP, Mask, Vector
 
 WORD, SECTOR, LINE = 4, 32, 128  # in bytes. There are 32 banks, each a word wide
 APART = 40  # addresses are under 2**APART, so a warp's number can stand in the bits above
-KEPT_PATTERNS = 96
+KEPT_PATTERNS, KEPT_ACCESSES = 96, 50_000
 
 
-class Cost(NamedTuple):
+@dataclass(eq=False)
+class Cost:
     """Of one access, summed over the warps."""
 
-    sectors: int
-    fewest_sectors: int  # had the same bytes lain side by side
-    wavefronts: int
-    conflicts: int
+    space: str  # "global", "shared load", "shared store" or "atomic"
+    warps: int
     requests: dict[tuple[int, int], int]  # how many took so many wavefronts and cache lines
+    sectors: int = 0
+    fewest_sectors: int = 0  # had the same bytes lain side by side
+    wavefronts: int = 0
+    conflicts: int = 0  # for an atomic, the lanes that waited for another of their warp
 
 
 def distinct(values: Vector) -> Vector:
@@ -64,11 +68,26 @@ class Pattern:
 
     def __init__(self, mask: Mask, offsets: Vector, width: int) -> None:
         self.mask, self.offsets, self.width = mask, offsets, width
-        self.elements = offsets // width
+        self.elements, self.span = offsets // width, int(offsets.view("u8").max())
         self._costs: dict[tuple[int, int, bool], Cost] = {}
         self._turns: dict[tuple[int, int, bool], tuple[Vector, int]] = {}
-        self._sectors: dict[int, Vector] = {}
+        self._sectors: dict[int, Vector | slice] = {}
         self._in_blocks: dict[int, Vector] = {}
+        self.joined: dict[frozenset[int], Counter[tuple[int, int]]] = {}
+        self._is_apart_in_blocks: bool | None = None
+        is_a_run = self.span == (mask.count - 1) * width and (np.diff(offsets) == width).all()
+        self.index: Vector | slice = slice(mask.count) if is_a_run else self.elements
+
+    @cached_property
+    def is_apart(self) -> bool:
+        """Has each lane an element of its own?"""
+        return isinstance(self.index, slice) or distinct(self.offsets).size == self.mask.count
+
+    def is_apart_in_blocks(self, lanes_per_block: int) -> bool:
+        if self._is_apart_in_blocks is None:
+            places = distinct(self.mask.lanes // lanes_per_block << APART | self.offsets)
+            self._is_apart_in_blocks = places.size == self.mask.count
+        return self._is_apart_in_blocks
 
     @cached_property
     def alignment(self) -> int:
@@ -84,11 +103,18 @@ class Pattern:
     def _fewest_sectors(self) -> int:
         return int(np.ceil(np.bincount(self._by_warp >> APART) * self.width / SECTOR).sum())
 
-    def sectors(self, start: int) -> Vector:
+    def sectors(self, start: int) -> Vector | slice:
         """The different ones that it touches, counted from the one that it starts in."""
         if (shift := start % SECTOR) not in self._sectors:
-            self._sectors[shift] = distinct((self.offsets + shift) // SECTOR)
+            found = distinct((self.offsets + shift) // SECTOR)
+            self._sectors[shift] = slice(found.size) if found[-1] == found.size - 1 else found
         return self._sectors[shift]
+
+    def as_atomic(self) -> Cost:
+        if (key := (0, 0, False)) not in self._costs:
+            queued = self.mask.count - self._by_warp.size
+            self._costs[key] = Cost("atomic", self.mask.warps, {}, conflicts=queued)
+        return self._costs[key]
 
     def in_blocks(self, lanes_per_block: int, block_bytes: int) -> Vector:
         """Its elements, in memory of which each block has a copy."""
@@ -106,19 +132,22 @@ class Pattern:
     def in_shared(self, start: int, width: int, is_load: bool) -> Cost:
         if (key := (-1 - start % WORD, width, is_load)) not in self._costs:
             turns, conflicts = self._wavefronts(start, width, is_load)
-            self._costs[key] = Cost(0, 0, int(turns.sum()), conflicts, _kinds(turns, 0 * turns))
+            space, kinds = "shared load" if is_load else "shared store", _kinds(turns, 0 * turns)
+            self._costs[key] = Cost(
+                space, self.mask.warps, kinds, 0, 0, int(turns.sum()), conflicts
+            )
         return self._costs[key]
 
     def in_global(self, start: int) -> Cost:
         """Global memory is fetched in sectors, and passes through the same banks in L1."""
         shift = start % LINE
         if (key := (shift, self.width, False)) not in self._costs:
-            turns, conflicts = self._wavefronts(start, self.width, False)
+            turns, _ = self._wavefronts(start, self.width, False)
             sectors = _without_repeats((self._by_warp + shift) // SECTOR)
             owners = _without_repeats(sectors // (LINE // SECTOR)) * LINE >> APART
             kinds = _kinds(turns, np.bincount(owners, minlength=turns.size))
             fewest = self._fewest_sectors
-            self._costs[key] = Cost(sectors.size, fewest, int(turns.sum()), conflicts, kinds)
+            self._costs[key] = Cost("global", self.mask.warps, kinds, sectors.size, fewest)
         return self._costs[key]
 
 
@@ -130,27 +159,46 @@ def _kinds(turns: Vector, lines: Vector) -> dict[tuple[int, int], int]:
 
 
 class Patterns:
-    """The latest patterns, so that each is counted once."""
+    """The latest patterns, so that each is counted once; and their series that cannot race."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], Pattern] = {}
+        self.made = self._accesses = 0
+        self.safe_series: dict[Any, Any] = {}  # from an access to the safe ones after it, and so on
 
     def of(self, mask: Mask, addresses: Any, width: int) -> tuple[Pattern, int]:
         """The pattern, and the address at which it starts."""
+        if not isinstance(addresses, np.ndarray):
+            if (key := (mask.key, width)) not in self._known:
+                self._keep(key, Pattern(mask, np.zeros(mask.count, np.int64), width))
+            return self._known[key], addresses
         offsets = mask.pick(addresses)
         lowest = int(offsets.min())
         offsets = offsets - lowest
-        key = (mask.key, width, offsets[:: mask.count // 29 + 1].tobytes())
-        pattern = self._known.get(key)
+        sample = (mask.key, width, offsets[:: mask.count // 29 + 1].tobytes())
+        pattern = self._known.get(sample)
         if pattern is None or not (pattern.offsets == offsets).all():
-            if len(self._known) >= KEPT_PATTERNS:
-                self._known.clear()
-            pattern = self._known[key] = Pattern(mask, offsets, width)
+            self._keep(sample, pattern := Pattern(mask, offsets, width))
         return pattern, lowest
 
+    def _keep(self, key: tuple[object, ...], pattern: Pattern) -> None:
+        self.made += 1
+        if self.made % KEPT_PATTERNS == 0:
+            self._known.clear()
+            self.safe_series.clear()
+        self._known[key] = pattern
 
-def joined(pattern: Pattern, starts: set[int]) -> Counter[tuple[int, int]]:
+    def extend(self, series: dict[Any, Any], access: object) -> dict[Any, Any]:
+        self._accesses += 1
+        if self._accesses % KEPT_ACCESSES == 0:
+            self.safe_series.clear()
+        return series.setdefault(access, {})  # type: ignore[no-any-return]
+
+
+def joined(pattern: Pattern, starts: frozenset[int]) -> Counter[tuple[int, int]]:
     """These shared loads, were a compiler to join each thread's neighbours into 16 or 8 bytes."""
+    if starts in pattern.joined:
+        return pattern.joined[starts]
     requests, left = Counter[tuple[int, int]](), set(starts)
     for width in [w for w in (16, 8) if pattern.width < w <= pattern.alignment]:
         for start in [start for start in left if start % width == 0]:
@@ -159,4 +207,4 @@ def joined(pattern: Pattern, starts: set[int]) -> Counter[tuple[int, int]]:
                 requests.update(pattern.in_shared(start, width, True).requests)
     for start in left:
         requests.update(pattern.in_shared(start, pattern.width, True).requests)
-    return requests
+    return pattern.joined.setdefault(starts, requests)

@@ -8,25 +8,35 @@ import numpy as np
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.counts import Counts, Problem
-from gpumath.simulator.core.lanes import Batch
+from gpumath.simulator.core.lanes import NOBODY, Batch, Mask
 from gpumath.simulator.core.program import KernelError, Line, Program
 from gpumath.simulator.core.races import LINE_BITS
-from gpumath.simulator.core.requests import Patterns
+from gpumath.simulator.core.requests import Cost, Patterns
 
 MOST_PRINTED = 4096  # lines; a GPU's buffer for them overflows too
+MOST_UNCOUNTED = 4096
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 LANE_FORMATS = {FLOAT32: "fp32", FLOAT64: "fp64"}
 
 
+class Pace:
+    """Whoever is waiting for a launch is told how it is going. This one tells nobody."""
+
+    def progress(self, share: float) -> None:
+        pass
+
+    def remark(self, sentence: str) -> None:
+        pass
+
+
 class Run:
-    def __init__(
-        self, program: Program, dynamic_bytes: int, progress: Callable[[float], None]
-    ) -> None:
-        self.program, self.words = program, program.words
+    def __init__(self, program: Program, dynamic_bytes: int, pace: Pace) -> None:
+        self.program, self.words, self.pace = program, program.words, pace
         self.dynamic_bytes, self.static_bytes = dynamic_bytes, 0
-        self.progress, self.share_done = progress, 0.0
         self.patterns = Patterns()
+        self.spent: dict[tuple[Line, Cost], int] = defaultdict(int)  # and not yet in the counts
         self.arrays: list[Any] = []  # the global memories that it can reach
+        self.is_alone = False  # there is one thread, with nobody to race
         self.has_fp64_data = False
         self.by_line: dict[Line, Counts] = defaultdict(Counts)
         self.numbered: dict[Line, int] = {}  # from 1, for the records of races.py
@@ -34,6 +44,8 @@ class Run:
         self.widened: dict[int, None] = {}
         self.printed: list[str] = []
         self.rounds = self.stores = 0
+        self.batches, self.batches_done = 1, 0
+        self.foreseen = range(0)  # the rounds that this batch's longest loop is known to fill
         self.line = program.heading
         self.site: object = None  # the declaration being run, which tells one array from another
 
@@ -50,6 +62,23 @@ class Run:
         self.at(line)
         self.counts.warp_steps += self.mask.warps
         self.counts.active_lanes += self.mask.count
+
+    def leave(self) -> None:
+        """The active lanes return from the kernel. Nobody waits for them after that."""
+        alive = self.batch.alive
+        self.batch.alive = (
+            NOBODY if alive.count == self.mask.count else Mask(alive.on & ~self.mask.on)
+        )
+
+    def spend(self, cost: Cost) -> None:
+        self.spent[self.line, cost] += 1
+        if len(self.spent) > MOST_UNCOUNTED:
+            self.count_up()
+
+    def count_up(self) -> None:
+        for (line, cost), times in self.spent.items():
+            self.by_line[line].add(cost, times)
+        self.spent.clear()
 
     @property
     def line_id(self) -> int:
@@ -72,7 +101,7 @@ class Run:
         """What each active lane prints."""
         self.printed += map(line_of, self.mask.lanes[: MOST_PRINTED + 1 - len(self.printed)])
         if len(self.printed) > MOST_PRINTED:
-            self.printed[MOST_PRINTED:] = [f"(only the first {MOST_PRINTED:,} lines are printed)"]
+            self.printed[MOST_PRINTED:] = [f"(only the first {MOST_PRINTED:,} lines are printed)\n"]
 
     def computed(self, kind: str, result: Any, *operands: Any) -> Any:
         """Count a "multiply" or an "add". What all lanes share, a compiler works out only once."""

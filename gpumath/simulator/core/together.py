@@ -11,7 +11,6 @@ from gpumath.simulator.core.run import Run
 ALL_LANES = 2**WARP - 1
 # From a lane and the call's number to the lane that it reads.
 SHUFFLES: dict[str, Callable[[Vector, Any], Any]] = {
-    "index": lambda own, lane: lane,
     "up": np.subtract,
     "down": np.add,
     "xor": np.bitwise_xor,
@@ -27,19 +26,21 @@ VOTES: dict[str, Callable[[Vector, Vector], Any]] = {
 
 def syncthreads(run: Run) -> None:
     batch, here = run.batch, run.mask.on
-    arrived = here.reshape(batch.blocks, -1).sum(axis=1) > 0
-    meeting = arrived[batch.block_of]
-    if (absent := meeting & batch.threads.on & ~here).any():
+    is_everyone = run.mask.count == batch.alive.count
+    meeting: Any = (
+        slice(None) if is_everyone else here.reshape(batch.blocks, -1).any(axis=1)[batch.block_of]
+    )
+    if not is_everyone and (absent := meeting & batch.alive.on & ~here).any():
         lane = int(absent.argmax())
         waiter = int((here & (batch.block_of == batch.block_of[lane])).argmax())
         run.report(
             "barrier",
-            f"{batch.name(waiter)} waits at this barrier, but {batch.name(lane)} skips it, or has "
-            "returned. A GPU may forgive that, or may hang. Let the whole block reach the barrier, "
-            "and put the `if` around the loads and stores alone.",
+            f"{batch.name(waiter)} waits at this barrier, but {batch.name(lane)} skips it and goes "
+            "on. A GPU may let them through too soon, or may hang. Let the whole block reach the "
+            "barrier, and put the `if` around the loads and stores alone.",
         )
     for memory in run.shared.values():
-        memory.settle(run, forget=bool(arrived.all()))
+        memory.settle(run, forget=is_everyone or bool(np.all(meeting)))
     batch.clock += 1
     batch.block_synced[meeting] = batch.clock
 
@@ -64,7 +65,7 @@ def _words(on: Vector) -> Vector:
 def _members(run: Run, mask: Any) -> Vector:
     """The lanes that each lane meets. All that its mask names have to be here."""
     named, here = mask & ALL_LANES, _words(run.mask.on)
-    if (absent := run.mask.pick(named & _words(run.batch.threads.on) & ~here)).any():
+    if (absent := run.mask.pick(named & _words(run.batch.alive.on) & ~here)).any():
         at = int(np.flatnonzero(absent)[0])
         run.report(
             "barrier",
@@ -84,10 +85,24 @@ def syncwarp(run: Run, mask: Any = ALL_LANES) -> None:
     run.batch.warp_synced[run.mask.on] = run.batch.clock
 
 
-def shuffle(run: Run, kind: str, mask: Any, value: Any, by: Any) -> Any:
+def source_lanes(kind: str, own: Vector, by: Any, width: Any) -> tuple[Vector, Vector]:
+    """A warp is cut into groups of `width`. Also says who finds a lane, and so not its own value."""
+    first = own // width * width
+    wanted = first + by % width if kind == "index" else SHUFFLES[kind](own, by % WARP)
+    is_found = (wanted >= (0 if kind == "xor" else first)) & (wanted < first + width)
+    return np.where(is_found, wanted, own), is_found
+
+
+def shuffle(run: Run, kind: str, mask: Any, value: Any, by: Any, width: Any = WARP) -> Any:
+    if (
+        type(mask) is type(by) is type(width) is int
+        and mask & ALL_LANES == ALL_LANES
+        and run.mask.is_whole_warps
+    ):
+        wanted, _ = source_lanes(kind, np.arange(WARP), by, width)
+        return np.broadcast_to(value, run.batch.size).reshape(-1, WARP).take(wanted, axis=1).ravel()
     members, own = _members(run, mask), lane_ids(run)
-    wanted = SHUFFLES[kind](own, by % WARP)
-    wanted = np.where((wanted >= 0) & (wanted < WARP), wanted, own)  # past the end: its own
+    wanted, _ = source_lanes(kind, own, by, width)
     is_there = (members >> wanted & 1).astype(bool)
     if not (found := run.mask.pick(is_there)).all():
         lane = run.mask.lanes[found.argmin()]

@@ -31,6 +31,7 @@ from gpumath.simulator.python.views import Subscript, View, constant
 
 KNOWN = {*FUNCTIONS, *VARIABLES}
 KNOWN |= {name.rpartition(".")[0] for name in KNOWN}
+ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 signature_of = cache(inspect.signature)
 
 
@@ -46,6 +47,7 @@ class Expressions:
 
     def __init__(self, run: Run, known: Known, function: Function, names: dict[str, Any]) -> None:
         self.run, self.known, self.function, self.names = run, known, function, names
+        self.compared: list[tuple[Any, Any]] | None = None  # by the test of a while loop
 
     def walk_into(self, function: Function, arguments: list[Any], named: dict[str, Any]) -> Any:
         raise NotImplementedError  # a device function has statements, which are walk.py's job
@@ -183,6 +185,8 @@ class Expressions:
     def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
         left, right = left if start else self.value(node.left), self.value(node.comparators[start])
         holds = _compare(type(node.ops[start]), left, right)
+        if self.compared is not None and isinstance(node.ops[start], ORDERINGS):
+            self.compared.append((left, right))
         if start == len(node.ops) - 1:
             return holds
         return self.either(holds, lambda: self.Compare(node, start + 1, right), lambda: holds)

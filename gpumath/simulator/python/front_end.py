@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpumath.simulator.core.allocation import borrow
+from gpumath.simulator.core.allocation import Borrowed
 from gpumath.simulator.core.lanes import Vector
 from gpumath.simulator.core.program import Line, Words
 from gpumath.simulator.core.run import Run
 from gpumath.simulator.python.expressions import Known
 from gpumath.simulator.python.outside import Function, adopt
-from gpumath.simulator.python.syntax import only_reads, source_of
+from gpumath.simulator.python.syntax import source_of
 from gpumath.simulator.python.views import View
 from gpumath.simulator.python.walk import Walk, bind
 
@@ -21,17 +21,23 @@ class PythonProgram:
         launch="kernel[blocks, threads]",
         round_up="(n + 255) // 256",
         barrier="cuda.syncthreads()",
+        warp_barrier="cuda.syncwarp()",
+        shuffle="cuda.shfl_down_sync",
+        counted="the code as it is written",
         narrow_numbers="In Numba, a number such as 0.0 or 2 is 64 bits wide, and widens what it "
         "meets: write np.float32(0) or np.float32(2).",
     )
+
+    most_threads = 2**24
 
     def __init__(self, function: Function) -> None:
         self.function, self.name, self.known = function, function.python.__name__, Known({}, {})
         source = source_of(function.python)
         self.heading = source.lines[source.tree.lineno]
+        self.arrays: Borrowed | None = None
 
     def bind(self, run: Run, arguments: Sequence[Any]) -> None:
-        source, code = source_of(self.function.python), self.function.python.__code__
+        code = self.function.python.__code__
         names = dict(enumerate(code.co_varnames[: code.co_argcount]))
         found: dict[str, Vector] = {}
 
@@ -49,12 +55,17 @@ class PythonProgram:
             return lambda: adopt(thing, name)
 
         makers = [gather(x, names.get(i, f"argument {i + 1}")) for i, x in enumerate(arguments)]
-        plain = found.keys() & names.values()
-        places = borrow(run, found, {n for n in plain if only_reads(source, n, found[n].ndim)})
+        self.arrays = self.arrays or Borrowed(found)
+        self.arrays.lend(run)
+        places = self.arrays.places
         self.names = bind(self.function, [make() for make in makers], {})
 
     def run_batch(self, run: Run) -> None:
         Walk(run, self.known, self.function, dict(self.names)).body()
+
+    def finish(self, run: Run) -> None:
+        if self.arrays:
+            self.arrays.give_back()
 
     def source(self) -> list[Line]:
         return [line for each in self.known.sources.values() for line in each.lines.values()]

@@ -61,7 +61,9 @@ def _shared_array(run: Run, shape: Any, dtype: Any, alignment: Any = None) -> Vi
 
 def _local_array(run: Run, shape: Any, dtype: Any, alignment: Any = None) -> View:
     sizes, kind = _shape(run, shape), as_type(dtype)
-    return View.packed(local_memory(run, math.prod(sizes), kind), kind, sizes)
+    return View.packed(
+        local_memory(run, math.prod(sizes) * kind.itemsize, kind.itemsize), kind, sizes
+    )
 
 
 def _on_bits(function: Callable[[str], int], run: Run, x: Any) -> Any:

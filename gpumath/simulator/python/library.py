@@ -93,7 +93,7 @@ def _print(run: Run, *values: Any) -> None:
         x = value[lane] if isinstance(value, np.ndarray) else value
         return f"{x:f}" if x.dtype.kind == "f" else str(x)
 
-    run.write_lines(lambda lane: " ".join(shown(value, lane) for value in values))
+    run.write_lines(lambda lane: " ".join(shown(value, lane) for value in values) + "\n")
 
 
 def _real(function: Callable[..., Any], arity: int, run: Run, *operands: Any) -> Any:

@@ -19,7 +19,6 @@ UNSUPPORTED = {
     "global or nonlocal": (ast.Global, ast.Nonlocal), "yield": (ast.Yield, ast.YieldFrom),
     "an f-string": (ast.JoinedStr,), "unpacking with *": (ast.Starred,), "@": (ast.MatMult,),
 }  # fmt: skip
-HARMLESS_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "strides")
 
 
 class Source(NamedTuple):
@@ -66,21 +65,3 @@ def _check_syntax(node: ast.AST, lines: dict[int, Line], number: int) -> None:
             raise KernelError(lines[number], f"{what} is not supported")
     for child in ast.iter_child_nodes(node):
         _check_syntax(child, lines, number)
-
-
-def only_reads(source: Source, name: str, dimensions: int) -> bool:
-    """Is this argument plainly never written? Then it cannot race, and need not be watched."""
-    harmless, uses = 0, 0
-    for node in ast.walk(source.tree):
-        match node:
-            case ast.Name(used):
-                uses += used == name
-            case ast.Subscript(ast.Name(used), index, ast.Load()) if used == name:
-                parts = index.elts if isinstance(index, ast.Tuple) else [index]
-                is_plain = not any(isinstance(part, ast.Slice) for part in parts)
-                harmless += is_plain and len(parts) == dimensions
-            case ast.Attribute(ast.Name(used), attribute) if used == name:
-                harmless += attribute in HARMLESS_ATTRIBUTES
-            case ast.Call(ast.Name("len"), [ast.Name(used)]):
-                harmless += used == name
-    return harmless == uses

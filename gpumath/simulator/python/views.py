@@ -95,7 +95,9 @@ class Subscript:
 
     @property
     def place(self) -> Place:
-        return Place(self.array.dtype, self.base, self.shift, self.name)
+        dtype, run = self.array.dtype, self.run
+        pattern, lowest = run.patterns.of(run.mask, self.base, dtype.itemsize)
+        return Place(dtype, pattern, lowest + self.shift, self.name)
 
     @property
     def view(self) -> View:

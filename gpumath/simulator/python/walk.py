@@ -8,12 +8,13 @@ there. An `if` runs each side under its part of the mask, and a loop goes on whi
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.lanes import NOBODY
-from gpumath.simulator.core.loops import Watch, expect_rounds, next_round
+from gpumath.simulator.core.loops import Watch, foresee, next_round, remark_on_few_threads
 from gpumath.simulator.core.run import Run
 from gpumath.simulator.python.expressions import Expressions, Known, signature_of, unmixed
 from gpumath.simulator.python.library import steps_of
@@ -114,17 +115,26 @@ class Walk(Expressions):
 
     def For(self, node: ast.For) -> None:
         steps = steps_of(self.run, self.value(node.iter))
-        if not any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(node)):
-            expect_rounds(self.run, int(self.run.mask.pick(steps.length).max()))
+        if _has_one_exit(node):
+            remark_on_few_threads(self.run, rounds := int(self.run.mask.pick(steps.length).max()))
+            foresee(self.run, rounds)
         self.loop(node, lambda i: i < steps.length, lambda i: self.put(node.target, steps.item(i)))
 
     def While(self, node: ast.While) -> None:
-        watch = Watch(self.run)
-        self.loop(
-            node,
-            lambda _: truth(self.value(node.test)),
-            lambda number: watch.round(number, self.names.values()),
-        )
+        watch = Watch(self.run, _has_one_exit(node) and isinstance(node.test, ast.Compare))
+        compared: list[tuple[Any, Any]] = []
+
+        def test(number: int) -> Any:
+            compared.clear()
+            self.compared = compared
+            holds, self.compared = truth(self.value(node.test)), None
+            return holds
+
+        def begin(number: int) -> None:
+            if watch.looks_at(number):
+                watch.round(number, self.names.values(), compared)
+
+        self.loop(node, test, begin)
 
     def Break(self, node: ast.Break) -> None:
         self.loops[-1].broken = join(self.loops[-1].broken, self.park())
@@ -136,6 +146,8 @@ class Walk(Expressions):
         result = self.value(node.value)
         if result is not None and self.depth == 0:
             raise GpuMathError("a kernel cannot return a value; store it in an array that you pass")
+        if self.depth == 0:
+            self.run.leave()
         self.returned = join(self.returned, Path(self.park().mask, {"": result}))
 
     def Pass(self, node: ast.Pass) -> None:
@@ -188,6 +200,11 @@ class Walk(Expressions):
         if not isinstance(array := self.value(node.value), View):
             raise GpuMathError(f"{ast.unparse(node.value)} is {describe(array)}, and not an array")
         return Subscript(self.run, array, self.value(node.slice), node.value)
+
+
+@lru_cache(1024)
+def _has_one_exit(loop: ast.For | ast.While) -> bool:
+    return not any(isinstance(each, ast.Break | ast.Return) for each in ast.walk(loop))
 
 
 def bind(function: Function, arguments: list[Any], named: dict[str, Any]) -> dict[str, Any]:

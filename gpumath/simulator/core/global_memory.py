@@ -1,0 +1,134 @@
+"""Global memory. Watching it costs time and room, so each array is watched only as it deserves.
+
+An array that is only read cannot race. Nor can one in which each cell has a single owner, which
+takes one number a cell to see. Only the rest need a History. When an array turns out to deserve a
+closer watch than it has had, the launch starts again.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core.lanes import Vector
+from gpumath.simulator.core.memory import Index, Place, report_unwritten
+from gpumath.simulator.core.races import History
+from gpumath.simulator.core.requests import SECTOR, WORD, Pattern
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.watched import Watched
+
+MOST_PUT_OFF = 32  # reads that are kept, in case the array is written after all
+ATOMICS_ONLY = np.uint32(2**32 - 1)  # in place of an owner
+
+
+class StartAgain(Exception):
+    pass
+
+
+class Closeness(IntEnum):
+    NONE = 0
+    OWNERS = 1
+    HISTORY = 2
+
+
+class Global(Watched):
+    """The kernel writes to a copy, so the original is there to start again from."""
+
+    def __init__(
+        self, data: Vector, is_writable: bool = True, filled: Vector | None = None
+    ) -> None:
+        """`filled` says which words have ever been written, unless all have."""
+        self.original, self.is_writable, self.first_filled = data, is_writable, filled
+        self.closeness, self.cell_bytes = Closeness.NONE, 0
+        self.reset()
+
+    def reset(self) -> None:
+        super().__init__(self.original)
+        self.filled, self.is_read = self.first_filled, False
+        self.fetched, self.written = np.zeros((2, self.size // SECTOR + 1), bool)
+        self.put_off: list[tuple[Pattern, int, int]] = []
+        self.owners: Vector | None = None
+        self.history = History(self.size // (self.cell_bytes or 1))
+
+    @property
+    def is_written(self) -> bool:
+        return self.data is not self.original
+
+    def dram_bytes(self, scale: float) -> int:
+        """A sample's sectors are scaled up, but other blocks cannot find more than there are."""
+        moved = [scale * np.count_nonzero(each) for each in (self.fetched, self.written)]
+        return SECTOR * sum(min(round(sectors), -(-self.size // SECTOR)) for sectors in moved)
+
+    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Index:
+        pattern, start = place.pattern, place.start
+        if kind != "read" and not self.is_written:
+            self._begin_writing(run, pattern.width)
+        sectors, fetched = pattern.sectors(start), self.fetched[start // SECTOR :]
+        if kind != "write":
+            self.is_read = True
+            if self.is_written:
+                fetched[sectors] |= ~self.written[start // SECTOR :][sectors]
+            else:
+                fetched[sectors] = True
+        if kind != "read":
+            self.written[start // SECTOR :][sectors] = True
+        run.spend(pattern.as_atomic() if kind == "atomic" else pattern.in_global(start))
+        if self.filled is not None:
+            self._check_filled(run, kind, place, self.filled)
+        if not run.is_alone:
+            self._watch(run, "peek" if kind == "read" and place.manner else kind, place, values)
+        return pattern.index
+
+    def _begin_writing(self, run: Run, width: int) -> None:
+        if not self.is_writable:
+            raise GpuMathError("this array is read-only; pass a copy of it")
+        self.data, self._typed = self.original.copy(), {}
+        self.filled = None if self.filled is None else self.filled.copy()
+        if self.closeness == Closeness.NONE:
+            self.closeness = Closeness.OWNERS
+            self.cell_bytes = min([width, *[pattern.width for pattern, _, _ in self.put_off]])
+            if len(self.put_off) == MOST_PUT_OFF:
+                raise StartAgain
+            for pattern, start, first_lane in self.put_off:
+                self._claim("read", pattern, start, first_lane)
+
+    def _check_filled(self, run: Run, kind: str, place: Place, filled: Vector) -> None:
+        pattern, words = place.pattern, max(1, place.pattern.width // WORD)
+        at: Index
+        if pattern.width < WORD:
+            rows, at = filled[:, None], (pattern.offsets + place.start) // WORD
+        else:
+            rows = filled[: filled.size // words * words].reshape(-1, words)
+            rows, at = rows[place.start // pattern.width :], pattern.index
+        if kind != "write" and not (seen := rows[at].any(axis=1)).all():
+            report_unwritten(run, place, run.mask.lanes[seen.argmin()], "New device memory")
+        if kind != "read":
+            rows[at] = True
+
+    def _watch(self, run: Run, kind: str, place: Place, values: Vector | None) -> None:
+        pattern = place.pattern
+        if self.closeness == Closeness.NONE:
+            if len(self.put_off) < MOST_PUT_OFF:
+                self.put_off.append((pattern, place.start, run.batch.first_lane))
+        elif pattern.width < self.cell_bytes:
+            self.cell_bytes = pattern.width
+            raise StartAgain
+        elif self.closeness == Closeness.OWNERS:
+            self._claim(kind, pattern, place.start, run.batch.first_lane)
+        else:
+            self.check(
+                run, kind, place, at := pattern.elements + place.start // pattern.width, values
+            )
+            self.record(run, kind, self.cells(at, pattern.width), run.mask.lanes, run.line_id)
+
+    def _claim(self, kind: str, pattern: Pattern, start: int, first_lane: int) -> None:
+        if self.owners is None:
+            self.owners = np.zeros(-(-self.size // 16) * 16 // self.cell_bytes, np.uint32)
+        cells = self.owners.reshape(-1, pattern.width // self.cell_bytes)[start // pattern.width :]
+        mine = ATOMICS_ONLY if kind == "atomic" else pattern.mask.owners + np.uint32(first_lane)
+        theirs = cells[pattern.index]
+        is_contested = theirs.any() and ((theirs != mine) & (theirs != 0)).any()
+        if is_contested or not (kind == "atomic" or pattern.is_apart):
+            self.closeness = Closeness.HISTORY
+            raise StartAgain
+        cells[pattern.index] = mine

@@ -1,0 +1,145 @@
+"""Shared memory: one array, with a copy for each block.
+
+Whether the accesses between two barriers race depends only on their patterns, and blocks mostly
+repeat those. So a series that has once been found safe is remembered, and its like is not checked
+again. Accesses wait in a list, and enter the History only when something has to be checked.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gpumath.simulator.core.lanes import Batch, Vector
+from gpumath.simulator.core.memory import Index, Memory, Place, report_unwritten
+from gpumath.simulator.core.races import CLASHES, History
+from gpumath.simulator.core.requests import Pattern, joined
+from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.watched import Watched
+
+MOST_WAITING, MOST_NEW_PATTERNS = 1024, 48  # before the list is dealt with, to bound its memory
+
+Access = tuple[str, Pattern, int]  # its kind, and where it starts
+
+
+class Shared(Watched):
+    def __init__(self, run: Run, size: int, cell_bytes: int) -> None:
+        self.block_bytes, self.cell_bytes = -(-size // 16) * 16, cell_bytes
+        super().__init__(np.zeros(run.batch.blocks * self.block_bytes, np.uint8))
+        self.size, self.history = size, History(self.data.size // cell_bytes)
+        self.filled, self.is_all_filled = np.zeros(self.history.cells, bool), False
+        self.known_filled: set[tuple[Pattern, int]] = set()
+        self.waiting: dict[Access, int] = {}  # with the line that made each
+        self.unjoined: dict[Pattern, dict[int, int]] = {}  # loads that a compiler could yet join
+        self.patterns_made = run.patterns.made
+        self._after_a_barrier(run)
+
+    def _after_a_barrier(self, run: Run) -> None:
+        self.kinds: set[str] = set()
+        self.safe_next: dict[Access, Any] | None = run.patterns.safe_series
+        self.history.records.clear()
+        self.waiting.clear()
+
+    def admit(self, width: int) -> None:
+        """It may be seen as several types."""
+        if (parts := self.cell_bytes // width) > 1:
+            self.history.split_cells(parts)
+            self.cell_bytes, self.filled = width, np.repeat(self.filled, parts)
+
+    def load_shared_value(self, run: Run, place: Place) -> Any:
+        if run.batch.blocks > 1:
+            return self.load(run, place)
+        return Memory.load_shared_value(self, run, place)
+
+    def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Index:
+        pattern, start = place.pattern, place.start
+        if pattern.width < self.cell_bytes:
+            self.admit(pattern.width)
+        if (
+            len(self.waiting) >= MOST_WAITING
+            or run.patterns.made - self.patterns_made > MOST_NEW_PATTERNS
+        ):
+            self._catch_up(run)
+            self._join_loads(run)
+            self.known_filled.clear()
+        if not self.is_all_filled and (pattern, start) not in self.known_filled:
+            self._check_filled(run, kind, place)
+        self._watch(run, "peek" if place.manner == "seed" else kind, place, values)
+
+        if kind == "read":
+            self.unjoined.setdefault(pattern, {}).setdefault(start, run.line_id)
+        elif self.unjoined:
+            self._join_loads(run)
+        is_load = kind == "read"
+        run.spend(
+            pattern.as_atomic()
+            if kind == "atomic"
+            else pattern.in_shared(start, pattern.width, is_load)
+        )
+        return pattern.in_blocks(run.batch.width, self.block_bytes)
+
+    def _elements(self, batch: Batch, pattern: Pattern, start: int) -> Vector:
+        return pattern.in_blocks(batch.width, self.block_bytes) + start // pattern.width
+
+    def _check_filled(self, run: Run, kind: str, place: Place) -> None:
+        pattern = place.pattern
+        rows = self.filled.reshape(-1, pattern.width // self.cell_bytes)
+        rows, at = (
+            rows[place.start // pattern.width :],
+            pattern.in_blocks(run.batch.width, self.block_bytes),
+        )
+        if kind != "write" and not (seen := rows.take(at, axis=0)).all():
+            if not (some := seen.any(axis=1)).all():  # a wide load may take in padding too
+                report_unwritten(run, place, run.mask.lanes[some.argmin()], "Shared memory")
+            if kind == "read":
+                return
+        if kind != "read":
+            rows[at] = True
+        self.known_filled.add((pattern, place.start))
+
+    def _watch(self, run: Run, kind: str, place: Place, values: Vector | None) -> None:
+        access, series = (kind, place.pattern, place.start), self.safe_next
+        if series is not None and access in series:
+            self.safe_next = series[access]
+        else:
+            is_safe = self.kinds.isdisjoint(CLASHES[kind]) and (
+                values is None or self.are_apart(run, place)
+            )
+            if not is_safe:
+                self._catch_up(run)
+                is_safe = self.check(
+                    run, kind, place, self._elements(run.batch, *access[1:]), values
+                )
+            self.safe_next = (
+                run.patterns.extend(series, access) if is_safe and series is not None else None
+            )
+        self.kinds.add(kind)
+        self.waiting.setdefault(access, run.line_id)
+
+    def are_apart(self, run: Run, place: Place) -> bool:
+        return place.pattern.is_apart_in_blocks(run.batch.width)
+
+    def _catch_up(self, run: Run) -> None:
+        for (kind, pattern, start), line in self.waiting.items():
+            cells = self.cells(self._elements(run.batch, pattern, start), pattern.width)
+            self.record(run, kind, cells, pattern.mask.lanes, line)
+        self.waiting.clear()
+        self.patterns_made = run.patterns.made
+
+    def _join_loads(self, run: Run) -> None:
+        """A store or a barrier is as far as a compiler could move a load."""
+        for pattern, loads in self.unjoined.items():
+            line = list(run.numbered)[min(loads.values()) - 1]
+            run.by_line[line].merged.update(joined(pattern, frozenset(loads)))
+        self.unjoined.clear()
+
+    def settle(self, run: Run, forget: bool = False) -> None:
+        """Some threads meet. `forget` says that all do, so that nothing earlier can race."""
+        self._join_loads(run)
+        if not forget:
+            self._catch_up(run)
+            self.safe_next = None
+            return
+        if not self.is_all_filled and self.kinds - {"read"}:
+            used = self.filled.reshape(run.batch.blocks, -1)[:, : self.size // self.cell_bytes]
+            self.is_all_filled = bool(used.all())
+        self._after_a_barrier(run)
