@@ -1,5 +1,7 @@
 """The arithmetic behind the lectures on GPUs. docs/reference.md lists what is public."""
 
+from typing import Any
+
 from gpumath._release_1 import answer_to_old_names
 from gpumath.arithmetic.attention import attention_time
 from gpumath.arithmetic.card import SM, Adder, Card
@@ -50,3 +52,10 @@ __all__ = [
 ]
 
 answer_to_old_names()
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext gpumath` gives a notebook `%%cuda`."""
+    from gpumath.commands.profile import cell_magic
+
+    shell.register_magic_function(cell_magic, "cell", "cuda")

@@ -7,7 +7,7 @@ These are the calls that the host makes. The names that a kernel uses, such as `
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -17,13 +17,20 @@ from gpumath.simulator.core.allocation import MOST_ELEMENTS
 from gpumath.simulator.python.intrinsics import CUDA_NAMES
 from gpumath.simulator.python.outside import Intrinsic
 
+if TYPE_CHECKING:
+    from gpumath.kernels.raw_kernel import RawKernel
+
 __all__ = [
-    "Kernel", "Report", "device_array", "device_array_like", "event", "is_available", "jit",
-    "launch", "pinned_array", "stream", "synchronize", "to_device",
+    "Kernel", "RawKernel", "Report", "device_array", "device_array_like", "event", "is_available",
+    "jit", "launch", "pinned_array", "stream", "synchronize", "to_device",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
+    if name == "RawKernel":  # late, so that a Python kernel does not pay for C++
+        from gpumath.kernels.raw_kernel import RawKernel
+
+        return RawKernel
     if name in CUDA_NAMES:
         return Intrinsic(f"cuda.{name}")
     raise AttributeError(f"gpumath's simulator has no cuda.{name}")

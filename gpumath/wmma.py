@@ -14,14 +14,14 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 
 from gpumath.arithmetic.array_rounding import Floats, as_numbers, nearest
-from gpumath.arithmetic.card import Card, check_card
+from gpumath.arithmetic.card import Card
 from gpumath.arithmetic.formats import format_named
-from gpumath.arithmetic.tiles import STRIDE_BYTES
 from gpumath.basics.checks import check_count
 from gpumath.basics.errors import GpuMathError
 from gpumath.tensorcore.arrays import MOST_ELEMENTS, TF32_MASK, whole_numbers
-from gpumath.tensorcore.datapath import accumulators, check_emulated
+from gpumath.tensorcore.datapath import accumulators
 from gpumath.tensorcore.matmul import tensor_matmul
+from gpumath.tensorcore.wmma_rules import check_has_wmma, check_start, check_stride, never_filled
 
 __all__ = [
     "KERNEL",
@@ -47,7 +47,6 @@ row_major = mem_row_major = "row_major"
 col_major = mem_col_major = "col_major"
 
 KERNEL = files("gpumath.tensorcore").joinpath("wmma_gemm.cu").read_text(encoding="utf-8")
-POINTER_BYTES = 32
 _USUAL = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
 INPUT_SHAPES = {"fp16": _USUAL, "bf16": _USUAL, "int8": _USUAL, "tf32": [(16, 16, 8)]}
 ACCUMULATOR_SHAPES = {"fp32": [*_USUAL, (16, 16, 8)], "fp16": _USUAL, "int32": _USUAL}
@@ -140,10 +139,7 @@ class fragment:
             )
         if use != accumulator and layout not in (row_major, col_major):
             raise GpuMathError(f"a {use} fragment needs row_major or col_major as part of its type")
-        check_card(card)
-        if card.why_no_cuda:
-            raise GpuMathError(f"WMMA is part of CUDA, and {card.why_no_cuda}")
-        check_emulated(card, "fp16" if use == accumulator else fmt)
+        check_has_wmma(card, "fp16" if use == accumulator else fmt)
 
         self.use, self.shape, self.fmt, self.layout, self.card = use, (m, n, k), fmt, layout, card
         self._size = sizes[use]
@@ -164,10 +160,7 @@ class fragment:
 
     def _values(self, index: Any = slice(None)) -> Floats:
         if not self._is_set.flat[index].all():
-            raise GpuMathError(
-                f"this {self.use} fragment was never filled or loaded; "
-                "on a GPU it would hold whatever its registers held last"
-            )
+            raise never_filled(self.use)
         return self._tile
 
 
@@ -262,23 +255,8 @@ def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | No
     width = 4 if frag.fmt == "int32" else int(format_named(frag.fmt).bytes)
     check_count("ldm", ldm, low=0)
     ldm = int(ldm)
-    if ldm * width % STRIDE_BYTES:
-        raise GpuMathError(
-            f"the stride ldm={ldm} spans {ldm * width} bytes, and must span a multiple of "
-            f"{STRIDE_BYTES}: pad each {line} to a multiple of {STRIDE_BYTES // width} elements"
-        )
-    if ldm < length:
-        raise GpuMathError(
-            f"the stride ldm={ldm} is the step from one {line} to the next, "
-            f"so it cannot be less than the tile's {length}"
-        )
-    # An int8 row of 16 is only 16 bytes, and NVIDIA's own sample steps along a row by that.
-    aligned = STRIDE_BYTES if frag.fmt == "int8" else POINTER_BYTES
-    if pointer.offset * width % aligned:
-        raise GpuMathError(
-            f"a tile must start at an address aligned to {aligned} bytes; element "
-            f"{pointer.offset} is {pointer.offset * width} bytes into its array"
-        )
+    check_stride(ldm, width, length, line)
+    check_start(frag.fmt, pointer.offset * width, f"element {pointer.offset}")
     memory, last = pointer.array.reshape(-1), pointer.offset + (lines - 1) * ldm + length - 1
     if pointer.offset < 0 or last >= memory.size:
         raise GpuMathError(

@@ -1,64 +1,146 @@
-"""`gpumath profile`: run a script on the simulator, and report each launch."""
+"""Run a CUDA C++ program or a Python script on the simulator, and report each launch."""
 
 import runpy
+import shlex
+import signal
 import sys
 import traceback
+from argparse import Namespace
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
 from gpumath.commands import numba_stand_in
 from gpumath.kernels import launching
 from gpumath.kernels.floors import check_runs_cuda
-from gpumath.kernels.report import show_report, title
-from gpumath.output.blocks import Heading
-from gpumath.output.page import FORMATS, Page, emit, writing
-from gpumath.output.saying import say
+from gpumath.kernels.ledger import Ledger
+from gpumath.output.page import FORMATS, Page, gathered, writing
 from gpumath.runner.flags import Parser, page_format
 from gpumath.runner.inputs import STUDIED
+from gpumath.runner.notebook import Shown
 from gpumath.specs.naming import card_named
 
-LEGEND = (
-    "Busy is the share of a warp's 32 lanes that run a line. A request is one warp's load or "
-    "store. Global memory serves it in sectors of 32 bytes, and shared memory in wavefronts, "
-    "which are passes over its 32 banks. Lecture 5 explains them."
-)
+CPP_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
+
+
+def _flags(name: str, arguments: list[str]) -> Namespace:
+    parser = Parser(prog=name, description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    if name != "%%cuda":
+        add(
+            "files",
+            type=Path,
+            nargs="+",
+            metavar="FILE",
+            help="after them, -- passes the rest to the program",
+        )
+        add("--format", default="terminal", help=", ".join(FORMATS))
+    add(
+        "--card",
+        default=STUDIED,
+        metavar="NAME",
+        help="for the floors, and the device's properties",
+    )
+    add("--sample", action="store_true", help="run only some blocks, and scale the counts")
+    add("--strict", action="store_true", help="exit with 1 if there is a race or another problem")
+    add("-I", action="append", default=[], metavar="DIR", help="look for C++ headers here too")
+    add("-D", action="append", default=[], metavar="NAME=VALUE", help="define a C++ macro")
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    flags = parser.parse_intermixed_args(arguments[:end])
+    flags.passed_on, flags.card = arguments[end + 1 :], card_named(flags.card)
+    flags.options = [f"-I{Path(each).expanduser()}" for each in flags.I] + [
+        f"-D{each}" for each in flags.D
+    ]
+    check_runs_cuda(flags.card)
+    return flags
 
 
 def command(arguments: list[str]) -> None:
-    parser = Parser(prog="gpumath profile", description=__doc__, allow_abbrev=False)
-    parser.add_argument("script", type=Path, help="after it, -- passes the rest to the script")
-    parser.add_argument("--card", default=STUDIED, metavar="NAME", help="for the floors")
-    parser.add_argument("--format", default="terminal", help=", ".join(FORMATS))
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    flags = parser.parse_args(arguments[:end])
-    form, card, script = (
+    flags = _flags("gpumath profile", arguments)
+    form, files = (
         page_format(flags.format),
-        card_named(flags.card),
-        flags.script.expanduser(),
+        [*dict.fromkeys(each.expanduser() for each in flags.files)],
     )
-    check_runs_cuda(card)
-    if not script.is_file() or script.suffix == ".ipynb":
-        raise GpuMathError(f"there is no Python script at {script}")
+    files = [each for each in files if each.suffix.lower() not in (".h", ".cuh", ".hpp")] or files
+    for file in files:
+        if not file.is_file() or file.suffix == ".ipynb":
+            raise GpuMathError(f"there is no Python script or CUDA C++ file at {file}")
+    is_cpp = all(each.suffix.lower() in (*CPP_SUFFIXES, ".h", ".cuh", ".hpp") for each in files)
+    if not is_cpp and (len(files) > 1 or flags.options):
+        raise GpuMathError(
+            "a Python script comes alone, with no -I or -D. The program's own arguments go after --"
+        )
 
-    reports: list[launching.Report] = []
-    launching.listeners.append(reports.append)
-    try:  # a document has stdout to itself
-        with redirect_stdout(sys.stdout if form == "terminal" else sys.stderr):
-            _run(script, card, arguments[end + 1 :])
-    finally:  # a script that fails its own check is the one that most needs a report
+    def show(ledger: Ledger) -> None:
+        with writing(Page(form, verbatim=[flags.card.name, files[0].name])):
+            ledger.show(files[0].name)
+
+    def run(ledger: Ledger) -> int:
+        with redirect_stdout(
+            sys.stdout if form == "terminal" else sys.stderr
+        ):  # a document has stdout to itself
+            return (
+                _run_cpp(files, "", flags, ledger)
+                if is_cpp
+                else _run_script(files[0], flags, ledger)
+            )
+
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that we tidy up
+    if status := _profiled(flags, run, show):
+        raise SystemExit(status)
+
+
+def cell_magic(line: str, cell: str) -> None:
+    """%%cuda: run this cell as a CUDA C++ program. It takes the flags of `gpumath profile`."""
+    from IPython.display import display
+
+    def show(ledger: Ledger) -> None:
+        display(Shown(gathered(lambda: ledger.show("this cell"))))
+
+    try:
+        flags = _flags("%%cuda", shlex.split(line))
+        source = f"\n{cell}"  # so that its lines have the cell's numbers
+        if status := _profiled(
+            flags, lambda ledger: _run_cpp([Path("cell.cu")], source, flags, ledger), show
+        ):
+            print(f"The exit status was {status}.", file=sys.stderr)
+    except SystemExit:  # after --help
+        pass
+    except (GpuMathError, ValueError) as mistake:
+        from IPython.core.error import UsageError
+
+        raise UsageError(str(mistake)) from None
+
+
+def _profiled(
+    flags: Namespace, run: Callable[[Ledger], int], show: Callable[[Ledger], None]
+) -> int:
+    ledger, usual = Ledger(flags.card), vars(launching.settings).copy()
+    vars(launching.settings).update(sample=flags.sample, card=flags.card)
+    launching.listeners.append(ledger.launched)
+    status = None
+    try:
+        status = run(ledger)
+    finally:  # a program that fails is the one that most needs a report
         launching.listeners.pop()
-        if reports:
-            with writing(Page(form, verbatim=[card.name, script.name])):
-                _show(script, reports, card)
-    if not reports:
-        raise GpuMathError(f"{script} launched no kernel. Add a line like kernel[4, 256](a, b)")
+        vars(launching.settings).update(usual)
+        if ledger.entries or ledger.mistakes or status is not None:
+            show(ledger)
+    return status or int(flags.strict and ledger.has_problems)
 
 
-def _run(script: Path, card: Card, arguments: list[str]) -> None:
-    sys.modules.update(numba_stand_in.modules(card))
-    sys.argv, sys.path[0] = [str(script), *arguments], str(script.resolve().parent)
+def _run_cpp(files: list[Path], source: str, flags: Namespace, ledger: Ledger) -> int:
+    from gpumath.kernels.whole_program import run_whole_program
+    from gpumath.simulator.cpp.compiler.build import Request
+
+    request = Request(files, flags.options, flags.card.sm.compute_capability, True, source)
+    return run_whole_program(request, flags.passed_on, ledger)
+
+
+def _run_script(script: Path, flags: Namespace, ledger: Ledger) -> int:
+    sys.modules.update(numba_stand_in.modules(flags.card))
+    sys.argv, sys.path[0] = [str(script), *flags.passed_on], str(script.resolve().parent)
     try:
         runpy.run_path(str(script), run_name="__main__")
     except SystemExit as stop:
@@ -69,24 +151,11 @@ def _run(script: Path, card: Card, arguments: list[str]) -> None:
     except Exception as problem:
         if isinstance(problem, ImportError) and (problem.name or "").startswith("numba"):
             raise GpuMathError(f"gpumath's simulator lacks that part of Numba: {problem}") from None
-        frames = problem.__traceback__
+        frames = problem.__traceback__  # the script's own, as Python would show them
         while frames and frames.tb_frame.f_code.co_filename != str(script):
             frames = frames.tb_next
-        traceback.print_exception(
-            type(problem), problem, frames
-        )  # the script's own, as Python would
+        traceback.print_exception(type(problem), problem, frames)
         raise SystemExit(1) from None
-
-
-def _show(script: Path, reports: list[launching.Report], card: Card) -> None:
-    alike: dict[object, list[launching.Report]] = {}
-    for report in reports:
-        key = (title(report), *report.source, repr(report.lines), report.active_lanes)
-        alike.setdefault((*key, *report.problems, *report.fp64_lines), []).append(report)
-    emit(Heading(f"The kernels of {script.name}", is_title=True))
-    say(LEGEND)
-    for number, (report, *repeats) in enumerate(alike.values(), 1):
-        emit(Heading(title(report), number=number), typeset=True)
-        if repeats:
-            say(f"It was launched {len(repeats) + 1:,} times with these counts, which are for one.")
-        show_report(report, card)
+    if not ledger.entries:
+        raise GpuMathError(f"{script} launched no kernel. Add a line like kernel[4, 256](a, b)")
+    return 0

@@ -18,8 +18,8 @@ from gpumath.simulator.core.program import Program
 from gpumath.simulator.python.front_end import PythonProgram
 from gpumath.simulator.python.outside import function_of
 
-settings = SimpleNamespace(sample=False)  # `gpumath profile --sample` sets it
-listeners: list[Callable[["Report"], None]] = []
+settings = SimpleNamespace(sample=False, card="a100")  # `gpumath profile` sets them
+listeners: list[Callable[["Report"], object]] = []
 
 
 @dataclass(kw_only=True, repr=False)
@@ -74,7 +74,9 @@ def launch(
     return announced(report)
 
 
-def run_program(program: Program, launch: tuple[Any, Any, Any], arguments: Sequence[Any]) -> Report:
+def run_program(
+    program: Program, launch: tuple[Any, Any, Any], arguments: Sequence[Any] = ()
+) -> Report:
     with Progress(program.name) as pace:
         return Report(**vars(simulate(program, launch, arguments, pace, settings.sample)))
 

@@ -55,7 +55,8 @@ def show_source(profile: Profile) -> None:
         is_dull = [str(cell) for cell in cells if cell] == ["100%"]
         listing += [*first, beside(last, [] if is_dull else cells)]
     code(
-        "\n".join([*listing, beside("In all", [of(profile) for of in columns.values()])]), "python"
+        "\n".join([*listing, beside("In all", [of(profile) for of in columns.values()])]),
+        profile.words.language,
     )
 
 

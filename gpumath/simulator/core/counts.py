@@ -120,6 +120,10 @@ class Profile(Counts):
     blocks_run: int  # if that is only a sample, the counts have been scaled up
 
     @property
+    def is_sample(self) -> bool:
+        return self.blocks_run < math.prod(self.grid)
+
+    @property
     def warps(self) -> int:
         return math.prod(self.grid) * lanes_per_block(self.block) // WARP
 

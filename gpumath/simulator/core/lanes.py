@@ -117,6 +117,10 @@ class Batch:
             )
         return self._indices[of, axis]
 
+    def blocks_with(self, on: Vector) -> Vector:
+        """All the lanes of the blocks that have one of these."""
+        return np.repeat(on.reshape(self.blocks, -1).any(axis=1), self.width)
+
     def name(self, lane: int) -> str:
         """A lane of an earlier batch is negative."""
         place, thread = divmod(self.first_lane + int(lane), self.width)

@@ -53,7 +53,9 @@ def simulate(
         raise run.located(cause) from None
     program.finish(run)
     run.count_up()
-    return _profile(run, grid, block, len(to_run))
+    profile = _profile(run, grid, block, len(to_run))
+    vars(run).clear()  # or its arrays would wait for the garbage collector
+    return profile
 
 
 def _blocks_to_run(program: Program, grid: Shape, block: Shape, sample: bool) -> Sequence[int]:

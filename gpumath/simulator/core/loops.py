@@ -26,7 +26,7 @@ def expect_rounds(run: Run, more: int) -> None:
     if run.rounds + more > MOST_ROUNDS:
         raise GpuMathError(
             f"the launch needs over {MOST_ROUNDS:,} rounds of its loops, which is the simulator's "
-            f"limit. {SMALLER}"
+            f"limit. {SMALLER if run.batches > 2 else 'Try a smaller problem, or more threads.'}"
         )
 
 

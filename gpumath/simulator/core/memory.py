@@ -98,16 +98,20 @@ class Local(Memory):
     def reach(self, run: Run, kind: str, place: Place, values: Vector | None = None) -> Index:
         raise GpuMathError("atomics work on global and shared arrays, and not on local ones")
 
+    def rows_of(self, run: Run, place: Place, size: int) -> slice:
+        """Those that hold so many bytes from the place's start."""
+        if (parts := self.cell_bytes // (width := place.pattern.width)) > 1:
+            narrow = self.data.view(f"u{width}").reshape(len(self.data), -1, parts)
+            self.data = narrow.transpose(0, 2, 1).reshape(-1, run.batch.size).copy()
+            self.cell_bytes, self.filled = width, np.repeat(self.filled, parts, axis=0)
+        return slice(place.start // self.cell_bytes, (place.start + size) // self.cell_bytes)
+
     def _cells(self, run: Run, place: Place) -> Any:
         """An index that gives a row for each cell of the element, and a column for each lane."""
-        pattern = place.pattern
-        if (parts := self.cell_bytes // pattern.width) > 1:
-            narrow = self.data.view(f"u{pattern.width}").reshape(len(self.data), -1, parts)
-            self.data = narrow.transpose(0, 2, 1).reshape(-1, run.batch.size).copy()
-            self.cell_bytes, self.filled = pattern.width, np.repeat(self.filled, parts, axis=0)
-        first, cells = place.start // self.cell_bytes, pattern.width // self.cell_bytes
+        rows = self.rows_of(run, place, (pattern := place.pattern).width)
+        first, cells = rows.start, rows.stop - rows.start
         if not pattern.span:
-            return slice(first, first + cells), slice(None) if run.mask.is_full else run.mask.lanes
+            return rows, slice(None) if run.mask.is_full else run.mask.lanes
         return np.add.outer(np.arange(cells) + first, pattern.elements * cells), run.mask.lanes
 
     def load(self, run: Run, place: Place) -> Vector:

@@ -26,6 +26,7 @@ class Line(NamedTuple):
 class Words(NamedTuple):
     """How a language writes what the core's messages mention."""
 
+    language: str  # for colouring its source
     launch: str
     round_up: str
     barrier: str

@@ -48,7 +48,8 @@ class History:
 
     @staticmethod
     def lines(records: Vector) -> Vector:
-        return np.remainder(records, 2**LINE_BITS)
+        lines: Vector = records % 2**LINE_BITS
+        return lines
 
     @staticmethod
     def clash(batch: Batch, kind: str, record: int) -> Clash:

@@ -63,6 +63,13 @@ class Run:
         self.counts.warp_steps += self.mask.warps
         self.counts.active_lanes += self.mask.count
 
+    def add_steps(self, line: Line, steps: int, warps: int, lanes: int) -> Counts:
+        """For a front end that keeps its own tally: so many warps and lanes ran so many steps."""
+        counts = self.by_line[line]
+        counts.warp_steps += steps * warps
+        counts.active_lanes += steps * lanes
+        return counts
+
     def leave(self) -> None:
         """The active lanes return from the kernel. Nobody waits for them after that."""
         alive = self.batch.alive

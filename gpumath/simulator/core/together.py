@@ -27,9 +27,7 @@ VOTES: dict[str, Callable[[Vector, Vector], Any]] = {
 def syncthreads(run: Run) -> None:
     batch, here = run.batch, run.mask.on
     is_everyone = run.mask.count == batch.alive.count
-    meeting: Any = (
-        slice(None) if is_everyone else here.reshape(batch.blocks, -1).any(axis=1)[batch.block_of]
-    )
+    meeting: Any = slice(None) if is_everyone else batch.blocks_with(here)
     if not is_everyone and (absent := meeting & batch.alive.on & ~here).any():
         lane = int(absent.argmax())
         waiter = int((here & (batch.block_of == batch.block_of[lane])).argmax())
@@ -86,7 +84,7 @@ def syncwarp(run: Run, mask: Any = ALL_LANES) -> None:
 
 
 def source_lanes(kind: str, own: Vector, by: Any, width: Any) -> tuple[Vector, Vector]:
-    """A warp is cut into groups of `width`. Also says who finds a lane, and so not its own value."""
+    """In groups of `width`; and who finds a lane there, as the rest keep their own value."""
     first = own // width * width
     wanted = first + by % width if kind == "index" else SHUFFLES[kind](own, by % WARP)
     is_found = (wanted >= (0 if kind == "xor" else first)) & (wanted < first + width)
@@ -118,6 +116,15 @@ def shuffle(run: Run, kind: str, mask: Any, value: Any, by: Any, width: Any = WA
 def vote(run: Run, kind: str, mask: Any, predicate: Any) -> Any:
     members = _members(run, mask)
     return VOTES[kind](members & _words(run.mask.on & predicate), members)
+
+
+def reduce(run: Run, join: np.ufunc, mask: Any, value: Any) -> Vector:
+    members, values = _members(run, mask), np.broadcast_to(value, run.batch.size)
+    result, own = values, lane_ids(run)
+    for lane in range(WARP):
+        theirs = np.repeat(values[lane::WARP], WARP)
+        result = np.where((members >> lane & 1) * (own != lane), join(result, theirs), result)
+    return result
 
 
 def match_any(run: Run, mask: Any, value: Any) -> Vector:

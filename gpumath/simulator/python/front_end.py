@@ -18,6 +18,7 @@ from gpumath.simulator.python.walk import Walk, bind
 
 class PythonProgram:
     words = Words(
+        language="python",
         launch="kernel[blocks, threads]",
         round_up="(n + 255) // 256",
         barrier="cuda.syncthreads()",

@@ -1,0 +1,61 @@
+"""A bare CUDA C++ kernel, called on NumPy arrays as CuPy's RawKernel is."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gpumath.arithmetic.card import Card
+from gpumath.basics.errors import GpuMathError
+from gpumath.kernels.floors import check_runs_cuda
+from gpumath.kernels.launching import Report, announced, run_program, settings, unwrapped
+from gpumath.kernels.ledger import note
+from gpumath.simulator.cpp.compiler.build import Request, build
+from gpumath.simulator.cpp.device.arguments import lent
+from gpumath.simulator.cpp.device.image import Image
+from gpumath.specs.naming import card_named
+
+
+class RawKernel:
+    """`source` is the text, or a Path. Of the `options`, only -I and -D change anything."""
+
+    def __init__(
+        self, source: str | Path = "", name: str = "", options: Sequence[str] = (), *,
+        code: str = "", card: Card | str | None = None, **ignored: Any,
+    ) -> None:  # fmt: skip
+        self.name, self.card, source = name, card_named(card or settings.card), source or code
+        check_runs_cuda(self.card)
+        if (
+            not isinstance(source, str | Path)
+            or not isinstance(name, str)
+            or not source
+            or not name
+        ):
+            raise GpuMathError(
+                'RawKernel takes CUDA C++ and the name of a kernel in it: RawKernel(source, "add")'
+            )
+        flags = [
+            each
+            for each in ([options] if isinstance(options, str) else options)
+            if each[:2] in ("-I", "-D")
+        ]
+        file, text = (source, "") if isinstance(source, Path) else (Path("kernel.cu"), source)
+        if text and "<" in name:  # a template has no code until something names it
+            text += f"\nvoid *gpumath_wanted = (void *)&{name};"
+        built = build(
+            Request([file], flags, self.card.sm.compute_capability or "", False, text), note
+        )
+        if built.warnings:
+            print(built.warnings, file=sys.stderr)
+        self._image = Image(built.units)
+        self._code = self._image.kernel_named(name)
+
+    def __call__(
+        self, grid: Any, block: Any, args: Sequence[Any], shared_mem: int | None = 0, **ignored: Any
+    ) -> Report:
+        if not isinstance(args, tuple | list):
+            raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
+        with lent(self._image, self._code, self.card, [*map(unwrapped, args)]) as machine:
+            report = run_program(machine, (grid, block, shared_mem or 0))
+        print("".join(report.printed), end="")
+        return announced(report)

@@ -1,0 +1,55 @@
+// gpumath's stand-in for CUDA's header of this name. As with nvcc, every .cu file gets it unasked.
+#pragma once
+#ifdef __CUDA__
+#define __CUDACC__
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
+#define CUDART_VERSION 12000
+#define CUDA_VERSION 12000
+#ifdef __CUDA_ARCH__
+#undef __CUDA_ARCH__
+#define __CUDA_ARCH__ GPUMATH_ARCH
+#endif
+
+#define __global__ __attribute__((global))
+#define __device__ __attribute__((device))
+#define __host__ __attribute__((host))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#define __managed__ __attribute__((device, annotate("managed")))
+#define __grid_constant__
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __forceinline__ __inline__ __attribute__((always_inline))
+
+// The C library's own declarations serve on the device too. A call of one becomes an instruction
+// that NumPy works out, or is refused by name.
+#define __CRT__NO_INLINE
+#define _USE_MATH_DEFINES
+#include <limits>
+#include <type_traits>
+#pragma clang force_cuda_host_device begin
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <cmath>
+#pragma clang force_cuda_host_device end
+#include <cstdlib>
+#include <limits.h>
+#include <new>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+#include <utility>
+
+#define GPUMATH_DEVICE static __device__ __forceinline__
+#define GPUMATH_BOTH static __host__ __device__ __forceinline__
+#include "gpumath/vectors.h"
+#include "gpumath/runtime.h"
+#include "gpumath/numbers.h"
+#include "gpumath/together.h"
+#else
+#error "give a file that calls CUDA a name that ends in .cu"
+#endif

@@ -1,0 +1,230 @@
+// The host's calls of CUDA. Those that do anything are handed to host/runtime.py, by name.
+#pragma once
+
+#define GPUMATH_ERRORS(X) \
+  X(cudaSuccess, 0, "no error") \
+  X(cudaErrorInvalidValue, 1, "invalid argument") \
+  X(cudaErrorMemoryAllocation, 2, "out of memory") \
+  X(cudaErrorInitializationError, 3, "initialization error") \
+  X(cudaErrorInvalidConfiguration, 9, "invalid configuration argument") \
+  X(cudaErrorInvalidSymbol, 13, "invalid device symbol") \
+  X(cudaErrorInvalidDevicePointer, 17, "invalid device pointer") \
+  X(cudaErrorInsufficientDriver, 35, "CUDA driver version is insufficient") \
+  X(cudaErrorInvalidDeviceFunction, 98, "invalid device function") \
+  X(cudaErrorNoDevice, 100, "no CUDA-capable device is detected") \
+  X(cudaErrorInvalidDevice, 101, "invalid device ordinal") \
+  X(cudaErrorInvalidResourceHandle, 400, "invalid resource handle") \
+  X(cudaErrorNotReady, 600, "device not ready") \
+  X(cudaErrorIllegalAddress, 700, "an illegal memory access was encountered") \
+  X(cudaErrorAssert, 710, "device-side assert triggered") \
+  X(cudaErrorLaunchFailure, 719, "unspecified launch failure") \
+  X(cudaErrorNotSupported, 801, "operation not supported") \
+  X(cudaErrorUnknown, 999, "unknown error")
+#define GPUMATH_NUMBER(name, number, text) name = number,
+#define GPUMATH_TEXT(name, number, text) if (error == name) return text;
+#define GPUMATH_NAME(name, number, text) if (error == name) return #name;
+typedef enum cudaError { GPUMATH_ERRORS(GPUMATH_NUMBER) } cudaError_t;
+inline const char *cudaGetErrorString(cudaError_t error) { GPUMATH_ERRORS(GPUMATH_TEXT) return "unknown error"; }
+inline const char *cudaGetErrorName(cudaError_t error) { GPUMATH_ERRORS(GPUMATH_NAME) return "cudaErrorUnknown"; }
+
+extern "C" uint64_t gpumath_call(const char *name, const uint64_t *words, int count);
+extern "C" void *gpumath_take(size_t size);
+extern "C" void gpumath_give_back(void *start);
+extern "C" unsigned gpumath_push(const dim3 *grid, const dim3 *block, size_t shared, void *stream);
+template <class... Words> inline uint64_t gpumath_ask(const char *name, Words... words) {
+  const uint64_t all[] = {(uint64_t)words..., 0};
+  return gpumath_call(name, all, sizeof...(words));
+}
+#define GPUMATH_DO(...) { return (cudaError_t)gpumath_ask(__VA_ARGS__); }
+#define GPUMATH_NOTHING_TO_DO(name) template <class... Any> inline cudaError_t name(Any...) { return cudaSuccess; }
+#define CUDART_CB
+
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault
+};
+enum {
+  cudaHostAllocDefault = 0, cudaHostAllocPortable = 1, cudaHostAllocMapped = 2, cudaHostAllocWriteCombined = 4,
+  cudaHostRegisterDefault = 0, cudaHostRegisterPortable = 1, cudaHostRegisterMapped = 2,
+  cudaMemAttachGlobal = 1, cudaMemAttachHost = 2, cudaMemAttachSingle = 4, cudaCpuDeviceId = -1,
+  cudaStreamDefault = 0, cudaStreamNonBlocking = 1, cudaDeviceMapHost = 8, cudaDeviceScheduleBlockingSync = 4,
+  cudaEventDefault = 0, cudaEventBlockingSync = 1, cudaEventDisableTiming = 2,
+};
+enum cudaMemoryAdvise {
+  cudaMemAdviseSetReadMostly = 1, cudaMemAdviseUnsetReadMostly, cudaMemAdviseSetPreferredLocation,
+  cudaMemAdviseUnsetPreferredLocation, cudaMemAdviseSetAccessedBy, cudaMemAdviseUnsetAccessedBy
+};
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize = 8, cudaFuncAttributePreferredSharedMemoryCarveout = 9
+};
+enum cudaSharedCarveout { cudaSharedmemCarveoutDefault = -1, cudaSharedmemCarveoutMaxL1, cudaSharedmemCarveoutMaxShared = 100 };
+enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1, cudaFuncCachePreferEqual };
+enum cudaSharedMemConfig { cudaSharedMemBankSizeDefault, cudaSharedMemBankSizeFourByte, cudaSharedMemBankSizeEightByte };
+enum cudaLimit { cudaLimitStackSize, cudaLimitPrintfFifoSize, cudaLimitMallocHeapSize };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed };
+enum cudaComputeMode { cudaComputeModeDefault, cudaComputeModeExclusive, cudaComputeModeProhibited };
+typedef struct CUstream_st *cudaStream_t;
+typedef struct CUevent_st *cudaEvent_t;
+typedef struct CUgraph_st *cudaGraph_t;
+typedef struct CUgraphExec_st *cudaGraphExec_t;
+#define cudaStreamLegacy ((cudaStream_t)1)
+#define cudaStreamPerThread ((cudaStream_t)2)
+
+// Memory
+template <class T> inline cudaError_t cudaMalloc(T **pointer, size_t size) GPUMATH_DO("malloc", pointer, size)
+template <class T> inline cudaError_t cudaMallocAsync(T **pointer, size_t size, cudaStream_t) { return cudaMalloc(pointer, size); }
+template <class T> inline cudaError_t cudaMallocPitch(T **pointer, size_t *pitch, size_t width, size_t height) {
+  return cudaMalloc(pointer, (*pitch = (width + 511) / 512 * 512) * height);
+}
+template <class T> inline cudaError_t cudaMallocManaged(T **pointer, size_t size, unsigned = 1)
+  GPUMATH_DO("malloc_on_host", *pointer = (T *)gpumath_take(size), size, true)
+template <class T> inline cudaError_t cudaMallocHost(T **pointer, size_t size, unsigned = 0)
+  GPUMATH_DO("malloc_on_host", *pointer = (T *)gpumath_take(size), size, false)
+template <class T> inline cudaError_t cudaHostAlloc(T **pointer, size_t size, unsigned) { return cudaMallocHost(pointer, size); }
+template <class T> inline cudaError_t cudaHostGetDevicePointer(T **pointer, void *host, unsigned) { return *pointer = (T *)host, cudaSuccess; }
+GPUMATH_NOTHING_TO_DO(cudaHostRegister) GPUMATH_NOTHING_TO_DO(cudaHostUnregister)
+inline cudaError_t cudaFree(void *pointer) {
+  bool is_ours = false;
+  cudaError_t error = (cudaError_t)gpumath_ask("free", pointer, &is_ours);
+  if (is_ours) gpumath_give_back(pointer);
+  return error;
+}
+inline cudaError_t cudaFreeHost(void *pointer) { return cudaFree(pointer); }
+inline cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return cudaFree(pointer); }
+inline cudaError_t cudaMemGetInfo(size_t *free, size_t *total) GPUMATH_DO("memory_info", free, total)
+
+inline cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                                     size_t height, cudaMemcpyKind kind, cudaStream_t stream = 0)
+  GPUMATH_DO("memcpy", stream, to, to_pitch, from, from_pitch, width, height, kind)
+inline cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                                size_t height, cudaMemcpyKind kind) {
+  return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind);
+}
+inline cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind = cudaMemcpyDefault,
+                                   cudaStream_t stream = 0) {
+  return cudaMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
+}
+inline cudaError_t cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) { return cudaMemcpyAsync(to, from, size, kind); }
+inline cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream = 0) GPUMATH_DO("memset", stream, to, value & 255, size)
+inline cudaError_t cudaMemset(void *to, int value, size_t size) { return cudaMemsetAsync(to, value, size); }
+
+// A symbol is the variable itself, or its address as a const void *.
+template <class T> inline cudaError_t cudaGetSymbolAddress(void **pointer, const T &symbol) {
+  const void *place = (const void *)&symbol;
+  if constexpr (std::is_same_v<T, const void *>) place = symbol;
+  GPUMATH_DO("symbol_address", pointer, place)
+}
+template <class T>
+inline cudaError_t cudaMemcpyToSymbolAsync(const T &symbol, const void *from, size_t size, size_t offset = 0,
+                                           cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = 0) {
+  void *to;
+  cudaError_t error = cudaGetSymbolAddress(&to, symbol);
+  return error ? error : cudaMemcpyAsync((char *)to + offset, from, size, kind, stream);
+}
+template <class T>
+inline cudaError_t cudaMemcpyFromSymbolAsync(void *to, const T &symbol, size_t size, size_t offset = 0,
+                                             cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t stream = 0) {
+  void *from;
+  cudaError_t error = cudaGetSymbolAddress(&from, symbol);
+  return error ? error : cudaMemcpyAsync(to, (char *)from + offset, size, kind, stream);
+}
+#define cudaMemcpyToSymbol cudaMemcpyToSymbolAsync
+#define cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync
+
+// Launches. Clang turns <<< >>> into the first two.
+inline unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = 0) {
+  return gpumath_push(&grid, &block, shared, stream);
+}
+extern "C" inline __attribute__((used)) cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block,
+                                                                    void **arguments, size_t shared, cudaStream_t stream)
+  GPUMATH_DO("launch", stream, kernel, shared, arguments, grid.x, grid.y, grid.z, block.x, block.y, block.z)
+template <class Kernel> inline cudaError_t cudaFuncSetAttribute(Kernel *kernel, cudaFuncAttribute attribute, int value) {
+  return attribute == 8 ? (cudaError_t)gpumath_ask("allow_shared", kernel, value) : cudaSuccess;
+}
+template <class Kernel>
+inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel *kernel, int threads, size_t shared)
+  GPUMATH_DO("blocks_that_fit", blocks, kernel, threads, shared)
+inline cudaError_t cudaDeviceSynchronize() GPUMATH_DO("synchronize")
+inline cudaError_t cudaThreadSynchronize() GPUMATH_DO("synchronize")
+inline cudaError_t cudaDeviceReset() GPUMATH_DO("reset")
+inline cudaError_t cudaGetLastError() GPUMATH_DO("last_error", true)
+inline cudaError_t cudaPeekAtLastError() GPUMATH_DO("last_error", false)
+
+// Streams, events and graphs. Everything runs at once, in the order in which it is called.
+inline cudaError_t cudaStreamCreate(cudaStream_t *stream) GPUMATH_DO("new_handle", stream)
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) GPUMATH_DO("new_handle", stream)
+inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned, int) GPUMATH_DO("new_handle", stream)
+inline cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *most) { return *least = *most = 0, cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) GPUMATH_DO("synchronize")
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned = 0) GPUMATH_DO("wait_for", stream, event)
+typedef void (*cudaHostFn_t)(void *);
+typedef void (*cudaStreamCallback_t)(cudaStream_t, cudaError_t, void *);
+inline cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
+  return gpumath_ask("calling_back", stream), function(data), cudaSuccess;
+}
+inline cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data, unsigned) {
+  return gpumath_ask("calling_back", stream), function(stream, cudaSuccess, data), cudaSuccess;
+}
+inline cudaError_t cudaEventCreate(cudaEvent_t *event, unsigned = 0) GPUMATH_DO("new_handle", event)
+inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned) GPUMATH_DO("new_handle", event)
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream = 0) GPUMATH_DO("record", stream, event)
+inline cudaError_t cudaEventSynchronize(cudaEvent_t) GPUMATH_DO("synchronize")
+inline cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) GPUMATH_DO("elapsed", ms, start, end)
+inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) GPUMATH_DO("begin_capture", stream)
+inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) GPUMATH_DO("end_capture", stream, graph)
+template <class... Any> inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t *made, cudaGraph_t graph, Any...) {
+  return *made = (cudaGraphExec_t)graph, cudaSuccess;
+}
+inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) GPUMATH_DO("launch_graph", graph)
+GPUMATH_NOTHING_TO_DO(cudaStreamDestroy) GPUMATH_NOTHING_TO_DO(cudaStreamQuery)
+GPUMATH_NOTHING_TO_DO(cudaEventDestroy) GPUMATH_NOTHING_TO_DO(cudaEventQuery)
+GPUMATH_NOTHING_TO_DO(cudaGraphDestroy) GPUMATH_NOTHING_TO_DO(cudaGraphExecDestroy)
+GPUMATH_NOTHING_TO_DO(cudaMemPrefetchAsync) GPUMATH_NOTHING_TO_DO(cudaMemAdvise)
+GPUMATH_NOTHING_TO_DO(cudaStreamAttachMemAsync) GPUMATH_NOTHING_TO_DO(cudaSetDeviceFlags)
+GPUMATH_NOTHING_TO_DO(cudaFuncSetCacheConfig) GPUMATH_NOTHING_TO_DO(cudaDeviceSetCacheConfig)
+GPUMATH_NOTHING_TO_DO(cudaDeviceSetSharedMemConfig) GPUMATH_NOTHING_TO_DO(cudaDeviceSetLimit)
+GPUMATH_NOTHING_TO_DO(cudaProfilerStart) GPUMATH_NOTHING_TO_DO(cudaProfilerStop)
+
+// The device. Each property has a type, a field of cudaDeviceProp, and an attribute's name.
+#define GPUMATH_PROPERTIES(X) \
+  X(size_t, totalGlobalMem, TotalGlobalMemory) X(size_t, totalConstMem, TotalConstantMemory) \
+  X(size_t, sharedMemPerBlock, MaxSharedMemoryPerBlock) X(size_t, memPitch, MaxPitch) \
+  X(size_t, sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin) X(size_t, textureAlignment, TextureAlignment) \
+  X(size_t, sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor) X(int, warpSize, WarpSize) \
+  X(size_t, reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock) X(int, clockRate, ClockRate) \
+  X(int, regsPerBlock, MaxRegistersPerBlock) X(int, regsPerMultiprocessor, MaxRegistersPerMultiprocessor) \
+  X(int, maxThreadsPerBlock, MaxThreadsPerBlock) X(int, multiProcessorCount, MultiProcessorCount) \
+  X(int, maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor) X(int, l2CacheSize, L2CacheSize) \
+  X(int, maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor) X(int, major, ComputeCapabilityMajor) \
+  X(int, minor, ComputeCapabilityMinor) X(int, memoryClockRate, MemoryClockRate) \
+  X(int, memoryBusWidth, GlobalMemoryBusWidth) X(int, deviceOverlap, GpuOverlap) \
+  X(int, concurrentKernels, ConcurrentKernels) X(int, asyncEngineCount, AsyncEngineCount) \
+  X(int, unifiedAddressing, UnifiedAddressing) X(int, managedMemory, ManagedMemory) \
+  X(int, concurrentManagedAccess, ConcurrentManagedAccess) X(int, canMapHostMemory, CanMapHostMemory) \
+  X(int, integrated, Integrated) X(int, kernelExecTimeoutEnabled, KernelExecTimeout) \
+  X(int, computeMode, ComputeMode) X(int, ECCEnabled, EccEnabled) X(int, cooperativeLaunch, CooperativeLaunch) \
+  X(int, pciBusID, PciBusId) X(int, pciDeviceID, PciDeviceId) X(int, pciDomainID, PciDomainId)
+#define GPUMATH_SIDES(X) \
+  X(, maxThreadsDim[0], MaxBlockDimX) X(, maxThreadsDim[1], MaxBlockDimY) X(, maxThreadsDim[2], MaxBlockDimZ) \
+  X(, maxGridSize[0], MaxGridDimX) X(, maxGridSize[1], MaxGridDimY) X(, maxGridSize[2], MaxGridDimZ)
+#define GPUMATH_FIELD(type, field, attribute) type field;
+#define GPUMATH_ATTRIBUTE(type, field, attribute) cudaDevAttr##attribute,
+#define GPUMATH_FILL(type, field, attribute) device->field = gpumath_ask("property", #field, sizeof #field - 1);
+#define GPUMATH_PICK(type, field, attribute) if (wanted == cudaDevAttr##attribute) *value = device.field;
+struct cudaDeviceProp { char name[256]; int maxThreadsDim[3], maxGridSize[3]; GPUMATH_PROPERTIES(GPUMATH_FIELD) };
+enum cudaDeviceAttr { GPUMATH_PROPERTIES(GPUMATH_ATTRIBUTE) GPUMATH_SIDES(GPUMATH_ATTRIBUTE) };
+inline cudaError_t cudaSetDevice(int number) GPUMATH_DO("use_device", number)
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *device, int number) {
+  if (number) return cudaSetDevice(number);
+  GPUMATH_PROPERTIES(GPUMATH_FILL) GPUMATH_SIDES(GPUMATH_FILL)
+  GPUMATH_DO("device_name", device->name)
+}
+inline cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr wanted, int number) {
+  cudaDeviceProp device;
+  if (cudaError_t error = cudaGetDeviceProperties(&device, number)) return error;
+  GPUMATH_PROPERTIES(GPUMATH_PICK) GPUMATH_SIDES(GPUMATH_PICK)
+  return cudaSuccess;
+}
+inline cudaError_t cudaGetDevice(int *number) { return *number = 0, cudaSuccess; }
+inline cudaError_t cudaGetDeviceCount(int *count) { return *count = 1, cudaSuccess; }
+inline cudaError_t cudaRuntimeGetVersion(int *version) { return *version = CUDART_VERSION, cudaSuccess; }
+inline cudaError_t cudaDriverGetVersion(int *version) { return cudaRuntimeGetVersion(version); }

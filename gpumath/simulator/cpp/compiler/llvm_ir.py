@@ -1,0 +1,206 @@
+"""Small changes to clang's intermediate code, between its two halves; and the names in it."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from gpumath.simulator.cpp.device.floats import MATHS
+
+FUNCTION = re.compile(
+    r'^define [^\n]*?@"?([\w$.]+)"?\(([^\n]*)\{\n(.*?)^\}', re.MULTILINE | re.DOTALL
+)
+NODE = re.compile(r"^!(\d+) = (?:distinct )?!DI\w+\((.*)\)$", re.MULTILINE)
+FIELD = re.compile(r'(\w+): ("(?:[^"\\]|\\.)*"|[^,]*)')
+DEBUG = re.compile(r"!dbg !(\d+)")
+MAY_FAULT = re.compile(
+    r"\s+(%\S+ = )?(tail )?(load|store|call|invoke|[su]div|[su]rem|unreachable)\b"
+    r"(?!.*@llvm\.lifetime)"
+)
+# NumPy's names for the compiler's types. V is any struct of so many bytes.
+KINDS = {"i1": "i1", "i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "ptr": "V8"}
+KINDS |= {"half": "f2", "float": "f4", "double": "f8", "%struct.__half": "f2"}
+KINDS |= {"%struct.__nv_bfloat16": "V2", "%struct.__half2": "V4"}
+KINDS |= {f"%struct.{kind}{n}": f"V{4 * n}" for kind in ("float", "int", "uint") for n in (2, 3, 4)}
+# C's functions that PTX has no instruction for, with the types after their first.
+MADE_UP = dict.fromkeys(MATHS.keys() - {"sqrt"}, "") | {"ldexp": "i32"}
+MADE_UP |= dict.fromkeys(
+    ["pow", "atan2", "hypot", "fmod", "fdim", "remainder", "nextafter"], "same"
+)
+
+
+class Lines:
+    """The debugging records of one module."""
+
+    def __init__(self, ir: str, is_users: Callable[[str], bool]) -> None:
+        self.nodes, self.is_users = dict(NODE.findall(ir)), is_users
+        self._places: dict[str, tuple[str, int] | None] = {}
+
+    def fields(self, node: str) -> dict[str, str]:
+        return {name: value.strip('!"') for name, value in FIELD.findall(self.nodes.get(node, ""))}
+
+    def file(self, scope: str) -> str:
+        fields = self.fields(scope)
+        if "filename" not in fields:
+            return self.file(fields.get("file") or fields["scope"]) if fields else ""
+        name = re.sub(
+            rb"\\([0-9A-F]{2}|\\)",
+            lambda m: b"\\" if m[1] == b"\\" else bytes.fromhex(m[1].decode()),
+            fields["filename"].encode(),
+        )
+        return name.decode(errors="replace")
+
+    def place(self, location: str) -> tuple[str, int] | None:
+        """In the user's files: for a library's code, the line that called it."""
+        if location not in self._places:
+            fields = self.fields(location)
+            file, line = self.file(fields.get("scope", "")), int(fields.get("line", 0))
+            caller = self.place(fields["inlinedAt"]) if "inlinedAt" in fields else None
+            self._places[location] = (file, line) if line and self.is_users(file) else caller
+        return self._places[location]
+
+
+def with_line_marks(ir: str, is_users: Callable[[str], bool], places: list[tuple[str, int]]) -> str:
+    """The host's code, made to note its line before whatever can crash or call CUDA.
+
+    What it notes is a number in `places`, which grows.
+    """
+    lines, marked, last = Lines(ir, is_users), [], None
+    numbers = {place: number for number, place in enumerate(places, 1)}
+    for text in ir.split("\n"):
+        is_risky = MAY_FAULT.match(text)
+        if (
+            is_risky
+            and (found := DEBUG.search(text))
+            and (place := lines.place(found[1]))
+            and place != last
+        ):
+            if place not in numbers:
+                places.append(place)
+                numbers[place] = len(places)
+            marked.append(f"  store volatile i32 {numbers[place]}, ptr @gpumath_line")
+            last = place
+        if not text.startswith(" ") or (is_risky and is_risky[3] in ("call", "invoke")):
+            last = None
+        marked.append(text)
+    return "\n".join([*marked, "@gpumath_line = external global i32"])
+
+
+def for_the_simulator(ir: str, is_users: Callable[[str], bool]) -> tuple[str, dict[str, Any]]:
+    """The device's code, before it is optimised; and what its functions are called."""
+    lines, functions = Lines(ir, is_users), {}
+
+    def one_function(found: re.Match[str]) -> str:
+        own = DEBUG.search(found[2])
+        if not own or not is_users(
+            file := lines.file(own[1])
+        ):  # so its work goes to its caller's line
+            return re.sub(r",? !(dbg|llvm\.loop) !\d+", "", found[0])
+        fields, places = (
+            lines.fields(own[1]),
+            filter(None, map(lines.place, DEBUG.findall(found[3]))),
+        )
+        first = int(fields.get("line", 0))
+        last = max([first, *[number for where, number in places if where == file]])
+        name = fields.get("name", found[1])
+        functions[found[1]] = {"name": name, "file": file, "first": first, "last": last}
+        functions[found[1]]["parameters"] = _parameters(found[2], found[3])
+        return found[0]
+
+    ir = _with_made_up_maths(FUNCTION.sub(one_function, ir))
+    # A float4 is copied in one request, as nvcc would.
+    ir = re.sub(
+        r"call void @llvm\.memcpy\S*\(ptr align 16 (%\S+), ptr align 16 (%\S+), i64 16, i1 false\)"
+        r"(, !dbg !\d+)?.*",
+        lambda m: (
+            f"%whole.{m.start()} = load <4 x i32>, ptr {m[2]}, align 16{m[3] or ''}\n  store <4 x "
+            f"i32> %whole.{m.start()}, ptr {m[1]}, align 16{m[3] or ''}"
+        ),
+        ir,
+    )
+    # With this, no load is made that the source does not make, and so none can seem to race.
+    return re.sub(
+        r'(?m)^(attributes #\d+ = \{)(?=.*"no-jump-tables")', r"\1 sanitize_thread", ir
+    ), functions
+
+
+def _parameters(heading: str, body: str) -> list[tuple[str, str, bool]]:
+    """Each one's name; its type, or that of what it indexes; and whether it is a pointer."""
+    found = []
+    for kind, name in re.findall(
+        r'\s*([^,]*?) %"?([^\s,()"]+)"?(?=,|\) )',
+        re.sub(r"\w+\([^()]*\)", lambda m: m[0].partition("(")[0], heading),
+    ):
+        loads = re.findall(rf"(%\w+) = load ptr, ptr %{re.escape(name)}\.addr,", body)
+        indexed = [
+            m[1]
+            for load in loads
+            if (m := re.search(rf"getelementptr [a-z ]*?(\S+), ptr {load},", body))
+        ]
+        is_pointer = kind.startswith("ptr") and "byval" not in kind
+        own = (indexed or [""])[0] if is_pointer else kind.split()[0]
+        found.append((name, KINDS.get(own, "V0") if own else "", is_pointer))
+    return found
+
+
+def _with_made_up_maths(ir: str) -> str:
+    """Each becomes an instruction of its own name, which NumPy works out."""
+    ir = re.sub(
+        r"frem [a-z ]*?(float|double) ([^,]+), ([^,\n]+)",
+        lambda m: f"call {m[1]} @fmod{'f' * (m[1] == 'float')}({m[1]} {m[2]}, {m[1]} {m[3]})",
+        ir,
+    )
+    defined, used = {found[1] for found in FUNCTION.finditer(ir)}, set[tuple[str, str]]()
+
+    def renamed(found: re.Match[str]) -> str:
+        name, bits = (found[1], found[2]) if found[1] else (found[3], "64")
+        if name not in MADE_UP and name.endswith("f"):
+            name, bits = name[:-1], "32"
+        if name not in MADE_UP or found[3] in defined:
+            return found[0]
+        used.add((name, bits))
+        return f"@gpumath.{name}.f{bits}("
+
+    ir = re.sub(r"@(?:llvm\.(\w+)\.f(32|64)(?:\.i32)?|(\w+))\(", renamed, ir)
+    ir = re.sub(r"(?m)^declare .*@gpumath\.\w+\.f\d\d\(.*$", "", ir)
+    for name, bits in sorted(used):
+        kind, letter = ("float", "f") if bits == "32" else ("double", "d")
+        more = {"": [], "same": [(kind, letter)], "i32": [("i32", "r")]}[MADE_UP[name]]
+        values = ", ".join(f"{each} %x{n}" for n, (each, _) in enumerate([(kind, letter), *more]))
+        text = f"{name}.f{bits} $0, $1{', $2' * len(more)};"
+        letters = ",".join([f"={letter}", letter, *[each for _, each in more]])
+        ir += (
+            f"\ndefine internal {kind} @gpumath.{name}.f{bits}({values}) alwaysinline nounwind {{\n"
+        )
+        ir += (
+            f'  %y = call {kind} asm "{text}", "{letters}"({values}) memory(none) nounwind '
+            f"willreturn\n  ret {kind} %y\n}}\n"
+        )
+    return ir
+
+
+def variables_in(ir: str) -> dict[str, Any]:
+    managed = "".join(re.findall(r"(?m)^@llvm\.global\.annotations .*", ir))
+    found = {}
+    for symbol, kind in re.findall(
+        r"(?m)^@([\w$.]+) = .*?(?:global|constant) ((?:\[\d+ x )*[^\s\],]+)", ir
+    ):
+        shape, element = [*map(int, re.findall(r"\[(\d+) x", kind))], kind.split()[-1]
+        found[symbol] = {
+            "name": _last_name(symbol),
+            "shape": shape,
+            "element_bytes": int(KINDS.get(element, "V0")[1:]),
+        }
+        found[symbol]["is_managed"] = f"@{symbol} " in managed
+    return found
+
+
+def _last_name(symbol: str) -> str:
+    """A mangled name ends with the variable's own, after its length."""
+    plain = (
+        re.sub(r"(?<=\w)_\d$", "", symbol) if symbol.startswith("_ZZ") else symbol.removesuffix("E")
+    )
+    for text in (symbol, plain) if symbol.startswith("_Z") else ():
+        for found in reversed([*re.finditer(r"(?=(?<!\d)(\d+)([A-Za-z_]\w*)$)", text)]):
+            if int(found[1]) == len(found[2]):
+                return found[2]
+    return symbol

@@ -1,0 +1,131 @@
+"""One flat address space, with wide gaps between its regions, so that an overrun lands in none."""
+
+import hashlib
+import math
+from bisect import bisect_right, insort
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core.lanes import Vector
+from gpumath.simulator.core.requests import WORD
+
+# No system gives a program's own memory these addresses.
+FUNCTIONS, PARAMETERS, LOCAL, SHARED, DEVICE = (n << 40 for n in (12, 13, 14, 15, 16))
+END = 80 << 40
+NEAR = 2**23  # the gap on each side of a shared or local array
+MOST_BYTES = 4 * 2**30  # of device memory at one time: the simulator's own limit
+GUARD = 4096  # the gap on each side of memory that the host can reach, as stub.c leaves it
+
+
+@dataclass(eq=False)
+class Region:
+    base: int
+    size: int
+    space: str  # "global", "const", "shared" or "local"
+    name: str = ""
+    shape: tuple[int, ...] = ()  # if it was declared as an array; and then its elements' size
+    element_bytes: int = 0
+    gap: int = NEAR
+    freed: str = ""  # such as "freed on line 20"
+
+
+@dataclass(eq=False)
+class Allocation(Region):
+    """Global or constant memory, which outlasts a launch."""
+
+    origin: str = ""  # such as "allocated on line 12"
+    on_host: int = 0  # the address of the host's copy, which is the true one, if it has one
+    is_held: bool = False  # its data is also remembered elsewhere, and must not change in place
+    filled: Vector | None = None  # which words have been written, unless all have
+
+    def __post_init__(self) -> None:
+        self.data: Vector = np.zeros(self.size, np.uint8)
+        self.version: object = object()  # equal versions mean equal contents
+
+    @property
+    def title(self) -> str:
+        return self.name or f"the memory {self.origin}"
+
+    def write(self, start: int, data: Any, size: int) -> None:
+        """Bytes, or one byte so many times."""
+        if self.is_held:
+            self.data, self.is_held = self.data.copy(), False
+        self.data[start : start + size] = data
+        if size == self.size:
+            self.filled, self.version = (
+                None,
+                data if isinstance(data, int) else hashlib.sha256(data).digest(),
+            )
+            return
+        self.version = object()
+        if self.filled is not None:
+            self.filled = self.filled.copy()
+            self.filled[start // WORD : math.ceil((start + size) / WORD)] = True
+            self.filled = None if self.filled.all() else self.filled
+
+
+class Addresses:
+    def __init__(self) -> None:
+        self.regions: list[Region] = []
+        self.starts: list[int] = []  # of their gaps
+        self.next, self.in_use = DEVICE, 0
+        self.shared_arrays = 0
+
+    def add(self, region: Region) -> None:
+        start, end = region.base - region.gap, region.base + region.size + region.gap
+        while (at := bisect_right(self.starts, end - 1) - 1) >= 0 and (
+            old := self.regions[at]
+        ).base + old.size > start:
+            del self.regions[at], self.starts[at]  # the host has used the place again
+        insort(self.starts, start)
+        self.regions.insert(bisect_right(self.starts, start) - 1, region)
+
+    def allocate(
+        self, size: int, space: str = "global", at: int | None = None, **parts: Any
+    ) -> Allocation:
+        """`at` is the host's address of it, if it has one."""
+        if self.in_use + size > MOST_BYTES:
+            raise GpuMathError(
+                f"that makes {self.in_use + size:,} bytes of device memory, and the simulator's "
+                f"limit is {MOST_BYTES // 2**30} GiB. Try a smaller problem."
+            )
+        gap = GUARD if at else 2**35 if self.next < (DEVICE + END) // 2 else NEAR
+        base = at or self.next + gap
+        if not at:
+            self.next = -(-(base + size + gap) // 256) * 256
+        self.in_use += size
+        self.add(allocation := Allocation(base, size, space, gap=gap, on_host=at or 0, **parts))
+        return allocation
+
+    def free(self, allocation: Allocation, where: str) -> None:
+        self.in_use -= allocation.size
+        allocation.freed, allocation.data, allocation.filled = where, np.zeros(0, np.uint8), None
+
+    def forget(self, allocation: Allocation) -> None:
+        self.in_use -= allocation.size
+        at = self.regions.index(allocation)
+        del self.regions[at], self.starts[at]
+        self.next = (
+            min(self.next, allocation.base - allocation.gap)
+            if at == len(self.regions)
+            else self.next
+        )
+
+    def place_shared(self, size: int, **parts: Any) -> Region:
+        self.shared_arrays += 1
+        gap = NEAR if self.shared_arrays < 64 else 2**17
+        base = max(
+            [SHARED, *[r.base + r.size + r.gap for r in self.regions if r.space == "shared"]]
+        )
+        self.add(region := Region(-(-(base + gap) // 256) * 256, size, "shared", gap=gap, **parts))
+        return region
+
+    def near(self, address: int) -> Region | None:
+        """The region that holds it, or in whose gap it lies."""
+        if (at := bisect_right(self.starts, address)) == 0:
+            return None
+        region = self.regions[at - 1]
+        return region if address < region.base + region.size + region.gap else None

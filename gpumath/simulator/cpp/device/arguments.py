@@ -1,0 +1,101 @@
+"""A bare kernel's arguments, which come from Python. CuPy takes them on trust; we check them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gpumath.arithmetic.card import Card
+from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.core.allocation import Borrowed
+from gpumath.simulator.cpp.device.addresses import Allocation
+from gpumath.simulator.cpp.device.image import Code, Image, Parameter
+from gpumath.simulator.cpp.device.machine import Machine
+
+
+@contextmanager
+def lent(image: Image, code: Code, card: Card, values: Sequence[Any]) -> Iterator[Machine]:
+    """The arrays change only if the launch ends well."""
+    parameters = image.parameters(code)
+    if len(values) != len(parameters):
+        names = ", ".join(each.name for each in parameters)
+        raise GpuMathError(
+            f"{image.described(code)['name']} takes {len(parameters)} arguments ({names}), and was "
+            f"given {len(values)}"
+        )
+    pairs = list(zip(parameters, values, strict=True))
+    borrowed = Borrowed(
+        {p.name: _array(p, value) for p, value in pairs if p.is_pointer and value is not None}
+    )
+    regions = {
+        each: image.addresses.allocate(each.size, origin="that it was given")
+        for each in borrowed.memories
+    }
+    addresses = {
+        name: regions[memory].base + start for name, (memory, start) in borrowed.places.items()
+    }
+    try:
+        arguments = [
+            np.uint64(addresses.get(p.name, 0)).tobytes() if p.is_pointer else _bytes(p, value)
+            for p, value in pairs
+        ]
+        machine = Machine(image, code, card, arguments)
+        machine.reach.globals |= {region: memory for memory, region in regions.items()}
+        yield machine
+        borrowed.give_back()
+        for (
+            region,
+            memory,
+        ) in machine.reach.globals.items():  # a __device__ variable keeps its value
+            if isinstance(region, Allocation) and memory not in regions:
+                region.data = memory.data
+    finally:
+        for region in regions.values():
+            image.addresses.forget(region)
+
+
+def _suits(given: np.dtype, wanted: str) -> bool:
+    """The compiler's types have no sign, and a struct or a byte may stand for anything."""
+    if wanted[:1] not in ("f", "i") or wanted == "i1" or given.kind == "c":
+        return True
+    return wanted == f"{'f' if given.kind == 'f' else 'i'}{given.itemsize}"
+
+
+def _array(parameter: Parameter, value: Any) -> Any:
+    name = parameter.name
+    if not isinstance(value, np.ndarray):
+        raise GpuMathError(
+            f"{name} is a pointer, so it takes a NumPy array; got a {type(value).__name__}"
+        )
+    if not value.flags.forc:
+        raise GpuMathError(
+            f"{name} has gaps between its elements, which a pointer cannot know. Pass "
+            "np.ascontiguousarray of it"
+        )
+    if value.dtype != np.uint8 and not _suits(value.dtype, parameter.kind):
+        wanted = np.dtype(parameter.kind)
+        raise GpuMathError(
+            f"the kernel takes {name} for an array of {wanted}, and it is one of {value.dtype}. "
+            f"Pass {name}.astype(np.{wanted})"
+        )
+    is_plain = value.dtype.kind in "biufc"
+    return value if is_plain else value.ravel("K").view(np.uint8)
+
+
+def _bytes(parameter: Parameter, value: Any) -> bytes:
+    name, kind = parameter.name, parameter.kind
+    if isinstance(value, np.generic | np.ndarray) and kind[:1] not in ("f", "i"):
+        if value.nbytes == parameter.size:
+            return bytes(value.tobytes())
+    elif kind[:1] == "f" and isinstance(value, Real):
+        return bytes(np.array(value, kind).data)
+    elif kind[:1] == "i" and isinstance(value, Integral | np.bool_):
+        if not -(2 ** (bits := 8 * parameter.size) // 2) <= int(value) < 2**bits:
+            raise GpuMathError(f"{name} has {bits} bits, and cannot hold {int(value):,}")
+        return (int(value) % 2**bits).to_bytes(parameter.size, "little")
+    wanted = {"f": "a number", "i": "an integer"}.get(
+        kind[:1], f"a NumPy value of {parameter.size} bytes"
+    )
+    raise GpuMathError(f"{name} takes {wanted}; got a {type(value).__name__}")

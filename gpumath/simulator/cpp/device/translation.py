@@ -1,0 +1,93 @@
+"""Translating a function once: each instruction becomes a step, a function of the registers."""
+
+from collections import Counter, defaultdict
+
+from gpumath.simulator.core.memory import Type
+from gpumath.simulator.core.program import Line
+from gpumath.simulator.cpp.device import effects, flow, pure
+from gpumath.simulator.cpp.device.flow import Block
+from gpumath.simulator.cpp.device.image import Code, Image
+from gpumath.simulator.cpp.device.operands import Operands, Step
+from gpumath.simulator.cpp.device.ptx import TYPES, Instruction
+
+FORMATS = {"f32": "fp32", "f64": "fp64"}
+ADDS, BOTH = ("add", "sub"), ("fma", "mad")
+NOT_ARITHMETIC = "mov ld st cvt selp setp neg abs min max atom red copysign testp shfl"
+
+
+class Routine:
+    def __init__(self, image: Image, code: Code) -> None:
+        self.function, described = image.function(code), image.described(code)
+        self.heading = image.line(described["file"], described["first"])
+        self.blocks, self.operands = flow.blocks_of(self.function), Operands(image, code)
+        self.steps_by_line: dict[Block, Counter[Line]] = defaultdict(Counter)
+        self.operations: dict[Block, Counter[tuple[Line, str, str]]] = defaultdict(Counter)
+        self.widening: dict[Block, list[Line]] = defaultdict(list)
+        self.last_line: dict[Block, Line] = {}
+
+        files, read_first, written = image.modules[code.unit].files, [], []
+        for block in self.blocks:
+            self.operands.start_block()
+            line = self.heading
+            for instruction in block.instructions:
+                file, number = instruction.place
+                line = image.line(files.get(file, ""), number) if number else self.heading
+                self._tally(block, instruction, line)
+                if step := self._translated(instruction, line):
+                    block.steps.append(step)
+                block.meets |= instruction.words[0] in effects.MEETINGS
+            self.last_line[block] = line
+            block.condition = self.operands.source(block.guard, TYPES["pred"]) if block.guard else 0
+            read_first.append(self.operands.read_first)
+            written.append(self.operands.written)
+        flow.mark_live(self.blocks, read_first, written)
+        self.loops = {block: Loop(self, block.loop) for block in self.blocks if block.loop}
+
+    def _translated(self, instruction: Instruction, line: Line) -> Step | None:
+        if instruction.words[0] in ("bra", "ret"):
+            return None
+        step = effects.translate(instruction, self.operands, line) or pure.translate(
+            instruction, self.operands
+        )
+        return step or effects.refusal(f"the instruction {'.'.join(instruction.words)}", line)
+
+    def _tally(self, block: Block, instruction: Instruction, line: Line) -> None:
+        name, kind = instruction.words[0], instruction.words[-1]
+        if name == "ret" or "param" in instruction.words or name == "cvta":
+            return  # a GPU needs no instruction for these
+        self.steps_by_line[block][line] += 1
+        if kind in FORMATS and name not in NOT_ARITHMETIC.split():
+            for operation in (
+                ["add", "multiply"] if name in BOTH else ["add" if name in ADDS else "multiply"]
+            ):
+                self.operations[block][line, FORMATS[kind], operation] += 1
+            if kind == "f64" and self.operands.widened.intersection(instruction.operands[1:]):
+                self.widening[block].append(line)
+
+
+class Loop:
+    """What the watch over a loop needs to know."""
+
+    def __init__(self, routine: Routine, blocks: list[Block]) -> None:
+        self.first, inside = blocks[0], set(blocks)
+        exits = [block for block in blocks if not inside.issuperset(block.targets)]
+        own = [each for block in blocks for each in block.instructions]
+        self.line = routine.last_line[exits[-1] if exits else blocks[-2]]
+        self.may_wait = any(each.words[0] == "atom" or "volatile" in each.words for each in own)
+
+        deciding, self.compared = {block.guard for block in exits}, list[tuple[int, int, Type]]()
+        for each in reversed(own):
+            if each.operands and each.operands[0] in deciding and each.words[-1] == "pred":
+                deciding |= set(each.operands[1:])
+            elif each.operands and each.operands[0] in deciding and each.words[0] == "setp":
+                dtype = TYPES[each.words[-1]]
+                a, b = (routine.operands.source(text, dtype) for text in each.operands[1:3])
+                self.compared.append((a, b, dtype))
+        self.has_one_exit = len(exits) == len(deciding) == 1
+
+
+def routine_of(image: Image, code: Code) -> Routine:
+    if code not in image.routines:
+        image.routines[code] = Routine(image, code)
+    routine: Routine = image.routines[code]
+    return routine

@@ -1,0 +1,126 @@
+"""The child process, and the two pipes to it. compiler/stub.c is the other end."""
+
+import os
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from gpumath.simulator.core.lanes import Vector
+
+MESSAGE, REPLY = struct.Struct("56s2I12Q"), struct.Struct("3Q")
+RETURN, SEND, RECEIVE, PRINT = range(4)
+MOST_HOST_SECONDS = 60  # of the CPU's, between one call of CUDA and the next
+
+
+class Call(NamedTuple):
+    name: str
+    words: list[int]
+
+
+class Refused(Exception):
+    """CUDA would give this error, and let the program go on."""
+
+    def __init__(self, code: int, why: str) -> None:
+        self.code, self.why = code, why
+
+
+class Ended(Exception):
+    """The program has: of itself, or with these last words."""
+
+    def __init__(self, last_words: Call | None = None) -> None:
+        self.last_words = last_words
+
+
+class Host:
+    def __init__(
+        self, process: subprocess.Popen[bytes], calls: IO[bytes], replies: IO[bytes]
+    ) -> None:
+        self.process, self.calls, self.replies = process, calls, replies
+        self.place = 0  # where the program is: a number in Built.places, from 1
+
+    def next_call(self) -> Call:
+        if len(message := self.calls.read(MESSAGE.size)) < MESSAGE.size:
+            raise Ended
+        name, self.place, count, *words = MESSAGE.unpack(message)
+        call = Call(name.rstrip(b"\0").decode(errors="replace"), words[:count])
+        if call.name in ("crash", "too long"):
+            raise Ended(call)
+        return call
+
+    def _send(self, data: Any) -> None:
+        try:
+            self.replies.write(data)
+            self.replies.flush()
+        except OSError:
+            raise Ended from None
+
+    def reply(self, value: int) -> None:
+        self._send(REPLY.pack(RETURN, value, 0))
+
+    def read(self, address: int, size: int) -> Vector:
+        return self.read_each([address], [size])[0]
+
+    def text(self, address: int, length: int) -> str:
+        return self.read(address, length).tobytes().decode(errors="replace")
+
+    def read_each(self, addresses: list[int], sizes: list[int]) -> list[Vector]:
+        wanted = zip(addresses, sizes, strict=True)
+        self._send(b"".join(REPLY.pack(SEND, *each) for each in wanted if each[1]))
+        found = [np.empty(size, np.uint8) for size in sizes]
+        for data in filter(len, found):
+            self._wait_until_ready()
+            if self.calls.readinto(data) < data.size:  # type: ignore[attr-defined]
+                raise Ended
+        return found
+
+    def _wait_until_ready(self) -> None:
+        """The program checks that the bytes are there, and crashes if not."""
+        place = self.place
+        self.next_call()
+        self.place = place
+
+    def write(self, address: int, data: Any) -> None:
+        """Bytes, or a NumPy array or number."""
+        if size := memoryview(data).nbytes:
+            self._send(REPLY.pack(RECEIVE, address, size))
+            self._wait_until_ready()
+            self._send(data)
+
+    def show(self, text: str) -> None:
+        """On the program's own standard output, in its turn."""
+        self._send(REPLY.pack(PRINT, 0, len(data := text.encode())) + data)
+
+
+@contextmanager
+def started(program: Path, arguments: Sequence[str], **streams: Any) -> Iterator[Host]:
+    """`arguments` begin with the program's name. However this is left, the child is gone."""
+    (calls, their_calls), (their_replies, replies) = os.pipe(), os.pipe()
+    theirs = [their_calls, their_replies]
+    if sys.platform == "win32":
+        import msvcrt
+
+        theirs = [msvcrt.get_osfhandle(each) for each in theirs]
+        for handle in theirs:
+            os.set_handle_inheritable(handle, True)
+        streams["startupinfo"] = subprocess.STARTUPINFO(lpAttributeList={"handle_list": theirs})
+    else:
+        streams["pass_fds"] = theirs
+    names = ("GPUMATH_CALLS", "GPUMATH_REPLIES", "GPUMATH_SECONDS")
+    env = os.environ | dict(zip(names, map(str, [*theirs, MOST_HOST_SECONDS]), strict=True))
+    with open(calls, "rb") as reading, suppress(BrokenPipeError), open(replies, "wb") as writing:
+        try:
+            process = subprocess.Popen(arguments, executable=program, env=env, **streams)
+        finally:
+            os.close(their_calls)
+            os.close(their_replies)
+        try:
+            yield Host(process, reading, writing)
+        finally:
+            process.kill()
+            process.wait()

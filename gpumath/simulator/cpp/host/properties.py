@@ -1,0 +1,57 @@
+"""What a program is told about the device, from the card's entry in the spec table."""
+
+from gpumath.arithmetic.card import KIB, MIB, Card
+from gpumath.arithmetic.occupancy import REGISTER_BYTES, limits_of
+from gpumath.simulator.core.allocation import MOST_STATIC
+from gpumath.simulator.core.launch import LARGEST_BLOCK, LARGEST_GRID, MOST_IN_A_BLOCK
+
+YES = (
+    "deviceOverlap concurrentKernels unifiedAddressing managedMemory concurrentManagedAccess "
+    "canMapHostMemory"
+)
+BUS_BITS = 1024  # the table has only the bandwidth, so the memory's clock is what gives that
+
+
+def most_shared(card: Card) -> int:
+    """For one block, once the kernel has asked for more than the usual."""
+    return int(
+        min(
+            card.block_shared_kib * KIB,
+            card.sm.shared_kib * KIB - limits_of(card).reserved_shared_bytes,
+        )
+    )
+
+
+def properties(card: Card) -> dict[str, float]:
+    """By cudaDeviceProp's names. Any other is 0."""
+    sm, limits = card.sm, limits_of(card)
+    major, minor = map(int, (sm.compute_capability or "").split("."))
+    registers = (sm.registers_kib or 0) * KIB / REGISTER_BYTES
+    return {
+        **dict.fromkeys(YES.split(), 1),
+        **{f"maxThreadsDim[{axis}]": side for axis, side in enumerate(LARGEST_BLOCK)},
+        **{f"maxGridSize[{axis}]": side for axis, side in enumerate(LARGEST_GRID)},
+        "major": major,
+        "minor": minor,
+        "multiProcessorCount": card.sms,
+        "clockRate": card.clock_mhz * 1e3,
+        "warpSize": sm.warp,
+        "maxThreadsPerBlock": MOST_IN_A_BLOCK,
+        "maxThreadsPerMultiProcessor": limits.max_warps * sm.warp,
+        "maxBlocksPerMultiProcessor": limits.max_blocks,
+        "regsPerBlock": registers,
+        "regsPerMultiprocessor": registers,
+        "sharedMemPerBlock": MOST_STATIC,
+        "sharedMemPerBlockOptin": most_shared(card),
+        "sharedMemPerMultiprocessor": sm.shared_kib * KIB,
+        "reservedSharedMemPerBlock": limits.reserved_shared_bytes,
+        "totalGlobalMem": card.usable_bytes,
+        "totalConstMem": 64 * KIB,
+        "l2CacheSize": (card.l2_mib or 0) * MIB,
+        "memoryBusWidth": BUS_BITS,
+        "memoryClockRate": card.dram_bandwidth / (2 * BUS_BITS / 8) / 1e3,
+        "memPitch": 2**31 - 1,
+        "textureAlignment": 512,
+        "asyncEngineCount": 2,
+        "integrated": card.unified_memory,
+    }
