@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DECODE, DATASHEET = "gpumath/models/inference.py", "gpumath/arithmetic/datasheet.py"
-MEMORY = "gpumath/simulator/core/memory.py"
+MEMORY = "gpumath/simulator/core/global_memory.py"
 TESTS = [f"tests/test_{name}.py" for name in ("formulas", "syllabus", "later_formulas", "counters")]
 
 # What goes wrong; in which lecture or file; the text that is there; and what takes its place.
@@ -52,7 +52,7 @@ BREAKS: list[tuple[str, int | str, str, str]] = [
         "context=tokens - 1)",
     ),
     ("the ladder moves C once", 5, "4 * SIDE**2 * FLOAT", "3 * SIDE**2 * FLOAT"),
-    ("a written sector is fetched", MEMORY, "sectors[~self.written[sectors]]", "sectors"),
+    ("a written sector is fetched", MEMORY, "|= ~self.written[", "|= True | self.written["),
     ("the mix is never shrunk", 6, "mix = shrink * mix +", "mix = mix +"),
     ("the mask hides the token itself", 6, "(len(q), 1)]", "(len(q), 2)]"),
     ("training has no backward pass", 7, 'amount(6, "FLOP/token")', 'amount(2, "FLOP/token")'),

@@ -132,7 +132,7 @@ def _profiled(
 
 def _run_cpp(files: list[Path], source: str, flags: Namespace, ledger: Ledger) -> int:
     from gpumath.kernels.whole_program import run_whole_program
-    from gpumath.simulator.cpp.compiler.build import Request
+    from gpumath.simulator.cpp.compiler.passes import Request
 
     request = Request(files, flags.options, flags.card.sm.compute_capability, True, source)
     return run_whole_program(request, flags.passed_on, ledger)

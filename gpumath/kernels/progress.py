@@ -13,6 +13,7 @@ class Progress(Pace):
     def __init__(self, name: str) -> None:
         self.name, self.start, self.shown = name, time.monotonic(), ""
         self.share, self.next_line, self.remarks = 0.0, LOG_SECONDS[0], set[str]()
+        self.has_guessed = False
         self.is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
 
     def __enter__(self) -> "Progress":
@@ -25,6 +26,8 @@ class Progress(Pace):
         if share < self.share:  # it has started again
             self.start = time.monotonic()
         self.share, seconds = share, time.monotonic() - self.start
+        if share and not self.has_guessed:  # the first guess at the time left does not wait
+            self.next_line = LOG_SECONDS[0]
         if seconds <= (QUIET_SECONDS if self.is_watched else self.next_line):
             return
         left = seconds * (1 - share) / share if share else None
@@ -34,7 +37,7 @@ class Progress(Pace):
             self._show(text + " (try --sample)" * ((left or 0) > 60))
         elif left is None or left > LOG_SECONDS[0]:
             print(text, file=sys.stderr, flush=True)
-            self.next_line = int(seconds) + LOG_SECONDS[1]
+            self.next_line, self.has_guessed = int(seconds) + LOG_SECONDS[1], left is not None
 
     def remark(self, sentence: str) -> None:
         if sentence not in self.remarks:

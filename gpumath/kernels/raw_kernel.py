@@ -10,7 +10,8 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.kernels.floors import check_runs_cuda
 from gpumath.kernels.launching import Report, announced, run_program, settings, unwrapped
 from gpumath.kernels.ledger import note
-from gpumath.simulator.cpp.compiler.build import Request, build
+from gpumath.simulator.cpp.compiler.build import build
+from gpumath.simulator.cpp.compiler.passes import Request
 from gpumath.simulator.cpp.device.arguments import lent
 from gpumath.simulator.cpp.device.image import Image
 from gpumath.specs.naming import card_named

@@ -9,7 +9,8 @@ from typing import IO, Any
 
 from gpumath.kernels.launching import run_program
 from gpumath.kernels.ledger import Ledger, note
-from gpumath.simulator.cpp.compiler.build import Request, build
+from gpumath.simulator.cpp.compiler.build import build
+from gpumath.simulator.cpp.compiler.passes import Request
 from gpumath.simulator.cpp.host.process import started
 from gpumath.simulator.cpp.host.runtime import Runtime
 

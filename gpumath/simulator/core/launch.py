@@ -20,7 +20,7 @@ from gpumath.simulator.core.run import Pace, Run
 LARGEST_BLOCK, MOST_IN_A_BLOCK = (1024, 1024, 64), 1024
 LARGEST_GRID = (2**31 - 1, 65535, 65535)
 GOLDEN = (5**0.5 - 1) / 2
-BATCH_LANES, BATCH_BLOCKS = 2**14, 256  # enough to keep NumPy busy, and few enough to stay in cache
+BATCH_LANES, BATCH_BLOCKS = 2**15, 256  # enough to keep NumPy busy, and few enough to stay in cache
 
 
 class Launch(NamedTuple):

@@ -69,7 +69,8 @@ class Memory:
     def load(self, run: Run, place: Place) -> Vector:
         at = self.reach(run, "read", place)
         data = self.from_start(place)
-        return run.mask.spread(data[at].copy() if isinstance(at, slice) else data.take(at))
+        picked = data[at].copy() if isinstance(at, slice) else place.pattern.gather(data, at)
+        return run.mask.spread(picked)
 
     def load_shared_value(self, run: Run, place: Place) -> Any:
         """The same, but as one number if all the lanes get it."""

@@ -1,6 +1,7 @@
 """What a request costs. A request is one load or store, by the active lanes of one warp."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -73,10 +74,20 @@ class Pattern:
         self._turns: dict[tuple[int, int, bool], tuple[Vector, int]] = {}
         self._sectors: dict[int, Vector | slice] = {}
         self._in_blocks: dict[int, Vector] = {}
+        self._gathers: dict[int, Any] = {}
         self.joined: dict[frozenset[int], Counter[tuple[int, int]]] = {}
         self._is_apart_in_blocks: bool | None = None
         is_a_run = self.span == (mask.count - 1) * width and (np.diff(offsets) == width).all()
         self.index: Vector | slice = slice(mask.count) if is_a_run else self.elements
+
+    def gather(self, data: Vector, at: Vector) -> Vector:
+        """data[at], for one of this pattern's own indices. One that is used again is studied."""
+        if (how := self._gathers.get(id(at))) is None:
+            self._gathers[id(at)] = False
+            return data.take(at)
+        if not how:
+            how = self._gathers[id(at)] = _quickest_gather(at)
+        return how(data)
 
     @cached_property
     def is_apart(self) -> bool:
@@ -149,6 +160,24 @@ class Pattern:
             fewest = self._fewest_sectors
             self._costs[key] = Cost("global", self.mask.warps, kinds, sectors.size, fewest)
         return self._costs[key]
+
+
+def _quickest_gather(at: Vector) -> Callable[[Vector], Vector]:
+    """Neighbouring lanes mostly want one element, or neighbouring ones, and those move as one."""
+    length = next((n for n in (32, 16, 8) if at.size % n == 0 and _are_runs(at, n)), 0)
+    if not length:
+        return lambda data: data.take(at)
+    starts = at[::length].copy()
+    if at[0] == at[1]:
+        return lambda data: data.take(starts).repeat(length)
+    return lambda data: np.ndarray(
+        data.size - length + 1, f"V{length * data.itemsize}", data, strides=data.strides
+    )[starts].view(data.dtype)
+
+
+def _are_runs(at: Vector, length: int) -> bool:
+    step = at[1] - at[0]
+    return step in (0, 1) and bool((np.diff(at.reshape(-1, length)) == step).all())
 
 
 def _kinds(turns: Vector, lines: Vector) -> dict[tuple[int, int], int]:

@@ -2,9 +2,10 @@
 
 Whether the accesses between two barriers race depends only on their patterns, and blocks mostly
 repeat those. So a series that has once been found safe is remembered, and its like is not checked
-again. Accesses wait in a list, and enter the History only when something has to be checked.
+again. Accesses wait in a list, and enter the History only when one that might clash comes near.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from gpumath.simulator.core.requests import Pattern, joined
 from gpumath.simulator.core.run import Run
 from gpumath.simulator.core.watched import Watched
 
-MOST_WAITING, MOST_NEW_PATTERNS = 1024, 48  # before the list is dealt with, to bound its memory
+MOST_NEW_PATTERNS = 48  # before the list is dealt with, to bound its memory
 
 Access = tuple[str, Pattern, int]  # its kind, and where it starts
 
@@ -28,13 +29,14 @@ class Shared(Watched):
         self.size, self.history = size, History(self.data.size // cell_bytes)
         self.filled, self.is_all_filled = np.zeros(self.history.cells, bool), False
         self.known_filled: set[tuple[Pattern, int]] = set()
-        self.waiting: dict[Access, int] = {}  # with the line that made each
+        self.waiting: dict[tuple[str, Pattern], dict[int, int]] = {}  # each start, and its line
         self.unjoined: dict[Pattern, dict[int, int]] = {}  # loads that a compiler could yet join
         self.patterns_made = run.patterns.made
         self._after_a_barrier(run)
 
     def _after_a_barrier(self, run: Run) -> None:
-        self.kinds: set[str] = set()
+        self.recorded: dict[str, tuple[int, int]] = {}  # the bytes that each kind's records span
+        self.has_writes = False
         self.safe_next: dict[Access, Any] | None = run.patterns.safe_series
         self.history.records.clear()
         self.waiting.clear()
@@ -54,11 +56,9 @@ class Shared(Watched):
         pattern, start = place.pattern, place.start
         if pattern.width < self.cell_bytes:
             self.admit(pattern.width)
-        if (
-            len(self.waiting) >= MOST_WAITING
-            or run.patterns.made - self.patterns_made > MOST_NEW_PATTERNS
-        ):
-            self._catch_up(run)
+        if run.patterns.made - self.patterns_made > MOST_NEW_PATTERNS:
+            self.patterns_made = run.patterns.made
+            self._catch_up(run, [*self.waiting])
             self._join_loads(run)
             self.known_filled.clear()
         if not self.is_all_filled and (pattern, start) not in self.known_filled:
@@ -101,29 +101,40 @@ class Shared(Watched):
         if series is not None and access in series:
             self.safe_next = series[access]
         else:
-            is_safe = self.kinds.isdisjoint(CLASHES[kind]) and (
-                values is None or self.are_apart(run, place)
+            is_clear = not self._is_near_a_clash(run, kind, place.pattern, place.start)
+            is_safe = (is_clear and (values is None or self.are_apart(run, place))) or self.check(
+                run, kind, place, self._elements(run.batch, *access[1:]), values
             )
-            if not is_safe:
-                self._catch_up(run)
-                is_safe = self.check(
-                    run, kind, place, self._elements(run.batch, *access[1:]), values
-                )
             self.safe_next = (
                 run.patterns.extend(series, access) if is_safe and series is not None else None
             )
-        self.kinds.add(kind)
-        self.waiting.setdefault(access, run.line_id)
+        self.has_writes |= kind != "read"
+        self.waiting.setdefault(access[:2], {}).setdefault(place.start, run.line_id)
+
+    def _is_near_a_clash(self, run: Run, kind: str, pattern: Pattern, start: int) -> bool:
+        """If so, the History is now ready to say."""
+        first, end = _span(pattern, [start])
+
+        def is_near(span: tuple[int, int]) -> bool:
+            return span[0] < end and first < span[1]
+
+        rivals = [each for each in self.waiting if each[0] in CLASHES[kind]]
+        self._catch_up(
+            run, [each for each in rivals if is_near(_span(each[1], self.waiting[each]))]
+        )
+        return any(is_near(self.recorded.get(other, (0, 0))) for other in CLASHES[kind])
 
     def are_apart(self, run: Run, place: Place) -> bool:
         return place.pattern.is_apart_in_blocks(run.batch.width)
 
-    def _catch_up(self, run: Run) -> None:
-        for (kind, pattern, start), line in self.waiting.items():
-            cells = self.cells(self._elements(run.batch, pattern, start), pattern.width)
-            self.record(run, kind, cells, pattern.mask.lanes, line)
-        self.waiting.clear()
-        self.patterns_made = run.patterns.made
+    def _catch_up(self, run: Run, chosen: list[tuple[str, Pattern]]) -> None:
+        for kind, pattern in chosen:
+            span = _span(pattern, starts := self.waiting.pop((kind, pattern)))
+            ends = [*span, *self.recorded.get(kind, ())]
+            self.recorded[kind] = min(ends), max(ends)
+            for start, line in starts.items():
+                cells = self.cells(self._elements(run.batch, pattern, start), pattern.width)
+                self.record(run, kind, cells, pattern.mask.lanes, line)
 
     def _join_loads(self, run: Run) -> None:
         """A store or a barrier is as far as a compiler could move a load."""
@@ -136,10 +147,14 @@ class Shared(Watched):
         """Some threads meet. `forget` says that all do, so that nothing earlier can race."""
         self._join_loads(run)
         if not forget:
-            self._catch_up(run)
+            self._catch_up(run, [*self.waiting])
             self.safe_next = None
             return
-        if not self.is_all_filled and self.kinds - {"read"}:
+        if not self.is_all_filled and self.has_writes:
             used = self.filled.reshape(run.batch.blocks, -1)[:, : self.size // self.cell_bytes]
             self.is_all_filled = bool(used.all())
         self._after_a_barrier(run)
+
+
+def _span(pattern: Pattern, starts: Collection[int]) -> tuple[int, int]:
+    return min(starts), max(starts) + pattern.span + pattern.width

@@ -1,9 +1,9 @@
 """Small changes to clang's intermediate code, between its two halves; and the names in it."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
+from gpumath.simulator.cpp.compiler.toolchain import is_users
 from gpumath.simulator.cpp.device.floats import MATHS
 
 FUNCTION = re.compile(
@@ -31,8 +31,8 @@ MADE_UP |= dict.fromkeys(
 class Lines:
     """The debugging records of one module."""
 
-    def __init__(self, ir: str, is_users: Callable[[str], bool]) -> None:
-        self.nodes, self.is_users = dict(NODE.findall(ir)), is_users
+    def __init__(self, ir: str) -> None:
+        self.nodes = dict(NODE.findall(ir))
         self._places: dict[str, tuple[str, int] | None] = {}
 
     def fields(self, node: str) -> dict[str, str]:
@@ -49,22 +49,30 @@ class Lines:
         )
         return name.decode(errors="replace")
 
+    def _is_in_a_stub(self, scope: str) -> bool:
+        fields = self.fields(scope)
+        if "name" in fields or "scope" not in fields:
+            return "__device_stub__" in fields.get("linkageName", fields.get("name", ""))
+        return self._is_in_a_stub(fields["scope"])
+
     def place(self, location: str) -> tuple[str, int] | None:
         """In the user's files: for a library's code, the line that called it."""
         if location not in self._places:
             fields = self.fields(location)
             file, line = self.file(fields.get("scope", "")), int(fields.get("line", 0))
+            if self._is_in_a_stub(fields.get("scope", "")):
+                line = 0  # clang's stand-in for a kernel. The line that matters is the launch's
             caller = self.place(fields["inlinedAt"]) if "inlinedAt" in fields else None
-            self._places[location] = (file, line) if line and self.is_users(file) else caller
+            self._places[location] = (file, line) if line and is_users(file) else caller
         return self._places[location]
 
 
-def with_line_marks(ir: str, is_users: Callable[[str], bool], places: list[tuple[str, int]]) -> str:
+def with_line_marks(ir: str, places: list[tuple[str, int]]) -> str:
     """The host's code, made to note its line before whatever can crash or call CUDA.
 
     What it notes is a number in `places`, which grows.
     """
-    lines, marked, last = Lines(ir, is_users), [], None
+    lines, marked, last = Lines(ir), [], None
     numbers = {place: number for number, place in enumerate(places, 1)}
     for text in ir.split("\n"):
         is_risky = MAY_FAULT.match(text)
@@ -85,9 +93,9 @@ def with_line_marks(ir: str, is_users: Callable[[str], bool], places: list[tuple
     return "\n".join([*marked, "@gpumath_line = external global i32"])
 
 
-def for_the_simulator(ir: str, is_users: Callable[[str], bool]) -> tuple[str, dict[str, Any]]:
+def for_the_simulator(ir: str) -> tuple[str, dict[str, Any]]:
     """The device's code, before it is optimised; and what its functions are called."""
-    lines, functions = Lines(ir, is_users), {}
+    lines, functions = Lines(ir), {}
 
     def one_function(found: re.Match[str]) -> str:
         own = DEBUG.search(found[2])
@@ -178,18 +186,36 @@ def _with_made_up_maths(ir: str) -> str:
     return ir
 
 
+def with_own_arrays_apart(ir: str) -> str:
+    """Of optimised code. Else a thread's arrays would share one frame, with no names or bounds."""
+
+    def declared(found: re.Match[str]) -> str:
+        shape, element_bytes = _shape_of(found[3])
+        size = f"ptrtoint (ptr getelementptr ({found[3]}, ptr null, i32 1) to i64)"
+        text = ", ".join(map(str, ["local $0, $1", found[2] or "_", element_bytes, *shape]))
+        return f'  {found[1]} = call ptr asm sideeffect "{text};", "=l,l"(i64 {size})'
+
+    ir = re.sub(r"(?m)^.*call void @llvm\.lifetime\..*$", "", ir)
+    return re.sub(
+        r'(?m)^  (%"?([A-Za-z_]\w*)?\S*) = alloca (.*?[^\d ]\d*), align \d+$', declared, ir
+    )
+
+
+def _shape_of(kind: str) -> tuple[list[int], int]:
+    """And the bytes of an element, or 0 for a struct."""
+    outer = re.match(r"((?:\[\d+ x )*)([^\s\],]*)", kind)
+    sides, element = outer.groups() if outer else ("", "")
+    return [*map(int, re.findall(r"\d+", sides))], int(KINDS.get(element, "V0")[1:])
+
+
 def variables_in(ir: str) -> dict[str, Any]:
     managed = "".join(re.findall(r"(?m)^@llvm\.global\.annotations .*", ir))
     found = {}
     for symbol, kind in re.findall(
         r"(?m)^@([\w$.]+) = .*?(?:global|constant) ((?:\[\d+ x )*[^\s\],]+)", ir
     ):
-        shape, element = [*map(int, re.findall(r"\[(\d+) x", kind))], kind.split()[-1]
-        found[symbol] = {
-            "name": _last_name(symbol),
-            "shape": shape,
-            "element_bytes": int(KINDS.get(element, "V0")[1:]),
-        }
+        shape, element_bytes = _shape_of(kind)
+        found[symbol] = {"name": _last_name(symbol), "shape": shape, "element_bytes": element_bytes}
         found[symbol]["is_managed"] = f"@{symbol} " in managed
     return found
 

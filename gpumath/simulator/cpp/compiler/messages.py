@@ -1,9 +1,9 @@
 """The compiler's messages, less what is about our headers and not about the user's program."""
 
 import re
-from collections.abc import Callable
 
 from gpumath.basics.errors import GpuMathError
+from gpumath.simulator.cpp.compiler.toolchain import is_users
 
 MESSAGE = re.compile(r"^(.+?):\d+:\d+: (fatal error|error|warning|note): (.*)")
 LIBRARIES = {
@@ -20,7 +20,7 @@ UNKNOWN_NAME = re.compile(
 MOST_LINES = 40
 
 
-def about_the_program(text: str, is_users: Callable[[str], bool]) -> str:
+def about_the_program(text: str) -> str:
     kept, is_keeping = [], False
     for line in text.splitlines():
         if found := MESSAGE.match(line):
@@ -31,7 +31,7 @@ def about_the_program(text: str, is_users: Callable[[str], bool]) -> str:
     return "\n".join(kept[:MOST_LINES])
 
 
-def failure(file: str, text: str, is_users: Callable[[str], bool]) -> GpuMathError:
+def failure(file: str, text: str) -> GpuMathError:
     if missing := re.search(r"(?m)^(.+?):(\d+):\d+: fatal error: '(.+)' file not found", text):
         for start, library in LIBRARIES.items():
             if missing[3].startswith(start):
@@ -39,7 +39,7 @@ def failure(file: str, text: str, is_users: Callable[[str], bool]) -> GpuMathErr
                     f"{missing[1]}, line {missing[2]}, includes {missing[3]}. The simulator lacks "
                     f"{library}, and runs only the kernels that a program writes for itself."
                 )
-    shown, lacked = about_the_program(text, is_users), UNKNOWN_NAME.search(text)
+    shown, lacked = about_the_program(text), UNKNOWN_NAME.search(text)
     is_cudas = lacked and re.match(r"cuda|cu[A-Z]|CU|__|atomic[A-Z]|tex\d|surf\d", lacked[1])
     note = (
         f"\nIf {lacked[1]} is spelt right, it is a part of CUDA that the simulator lacks."

@@ -14,11 +14,12 @@
 #else
 #include <poll.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <time.h>
 #endif
 
 enum { RETURN, SEND, RECEIVE, PRINT };
-enum { WORDS = 12, GUARD = 4096, PAGE = 4096 };
+enum { WORDS = 12, GUARD = 1 << 16, PAGE = 4096 };
 
 volatile int gpumath_line;  // the program's own code sets it as it goes
 static int to_python, from_python, most_seconds;
@@ -155,15 +156,24 @@ __attribute__((weak)) int _Z3minii(int a, int b) { return a < b ? a : b; }
 __attribute__((weak)) int _Z3maxii(int a, int b) { return a > b ? a : b; }
 
 // Managed and pinned memory has a gap on each side, so that a kernel's overrun lands in no array.
+// Its addresses are never used again, so that a use after free is seen.
 void *gpumath_take(size_t size) {
-  char *block = size < SIZE_MAX / 2 ? calloc(size + 2 * GUARD + 512, 1) : 0;
-  if (!block) return 0;
-  void **start = (void **)((uintptr_t)(block + GUARD + 256) / 256 * 256);
-  start[-GUARD / (int)sizeof block] = block;
-  return start;
+  size_t whole = size + 2 * GUARD;
+#ifdef _WIN32
+  char *block = VirtualAlloc(0, whole, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+#else
+  char *block = mmap(0, whole, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+#endif
+  return block && block != (char *)-1 && whole > size ? block + GUARD : 0;
 }
 
-void gpumath_give_back(void **start) { free(start[-GUARD / (int)sizeof start]); }
+void gpumath_give_back(char *start, size_t size) {
+#ifdef _WIN32
+  VirtualFree(start - GUARD, size + 2 * GUARD, MEM_DECOMMIT);
+#else
+  mmap(start - GUARD, size + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0);
+#endif
+}
 
 // Clang makes these calls itself, when the program starts and at each <<< >>>.
 typedef struct { unsigned x, y, z; } dim3;

@@ -53,6 +53,13 @@ def cache_folder() -> Path:
     return Path(home or Path.home() / ".cache", "gpumath")
 
 
+@cache
+def is_users(file: str) -> bool:
+    ours = (HERE, Path(zig()).parent, cache_folder())
+    is_ours = any(map(Path(file).absolute().is_relative_to, ours))
+    return bool(file) and file[0] != "<" and not is_ours
+
+
 def run_together(commands: Sequence[Sequence[object]], scratch: Path) -> list[Outcome]:
     """Each is zig's arguments. However this ends, none of them is left running."""
     caches = {"ZIG_GLOBAL_CACHE_DIR": cache_folder() / "zig", "ZIG_LOCAL_CACHE_DIR": scratch}

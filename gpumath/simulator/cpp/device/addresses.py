@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from bisect import bisect_right, insort
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ FUNCTIONS, PARAMETERS, LOCAL, SHARED, DEVICE = (n << 40 for n in (12, 13, 14, 15
 END = 80 << 40
 NEAR = 2**23  # the gap on each side of a shared or local array
 MOST_BYTES = 4 * 2**30  # of device memory at one time: the simulator's own limit
-GUARD = 4096  # the gap on each side of memory that the host can reach, as stub.c leaves it
+GUARD = 2**16  # the gap on each side of memory that the host can reach, as stub.c leaves it
 
 
 @dataclass(eq=False)
@@ -51,9 +51,12 @@ class Allocation(Region):
 
     def write(self, start: int, data: Any, size: int) -> None:
         """Bytes, or one byte so many times."""
-        if self.is_held:
-            self.data, self.is_held = self.data.copy(), False
-        self.data[start : start + size] = data
+        if size == self.size and isinstance(data, np.ndarray) and data.base is None:
+            self.data = data  # nobody else has it
+        else:
+            self.data = self.data.copy() if self.is_held else self.data
+            self.data[start : start + size] = data
+        self.is_held = False
         if size == self.size:
             self.filled, self.version = (
                 None,
@@ -75,13 +78,9 @@ class Addresses:
         self.shared_arrays = 0
 
     def add(self, region: Region) -> None:
-        start, end = region.base - region.gap, region.base + region.size + region.gap
-        while (at := bisect_right(self.starts, end - 1) - 1) >= 0 and (
-            old := self.regions[at]
-        ).base + old.size > start:
-            del self.regions[at], self.starts[at]  # the host has used the place again
-        insort(self.starts, start)
-        self.regions.insert(bisect_right(self.starts, start) - 1, region)
+        at = bisect_right(self.starts, region.base - region.gap)
+        self.starts.insert(at, region.base - region.gap)
+        self.regions.insert(at, region)
 
     def allocate(
         self, size: int, space: str = "global", at: int | None = None, **parts: Any

@@ -94,7 +94,7 @@ def _bytes(parameter: Parameter, value: Any) -> bytes:
     elif kind[:1] == "i" and isinstance(value, Integral | np.bool_):
         if not -(2 ** (bits := 8 * parameter.size) // 2) <= int(value) < 2**bits:
             raise GpuMathError(f"{name} has {bits} bits, and cannot hold {int(value):,}")
-        return (int(value) % 2**bits).to_bytes(parameter.size, "little")
+        return int(int(value) % 2**bits).to_bytes(parameter.size, "little")
     wanted = {"f": "a number", "i": "an integer"}.get(
         kind[:1], f"a NumPy value of {parameter.size} bytes"
     )

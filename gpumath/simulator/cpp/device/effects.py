@@ -211,6 +211,18 @@ def _active_mask(words: list[str], texts: list[str], operands: Operands) -> Work
     return lambda machine, run, registers: registers.__setitem__(target, together.active_mask(run))
 
 
+def _own_array(words: list[str], texts: list[str], operands: Operands) -> Work:
+    """An instruction that llvm_ir.py makes up."""
+    size, target = operands.source(texts[1], TYPES["s64"]), operands.target(texts[0])
+    element_bytes, *shape = map(int, texts[3:])
+
+    def declare(machine: Any, run: Any, registers: list[Any]) -> None:
+        parts = {"name": texts[2], "shape": tuple(shape), "element_bytes": element_bytes}
+        registers[target] = np.int64(machine.reach.push(run, int(registers[size]), True, **parts))
+
+    return declare
+
+
 def _clock(words: list[str], texts: list[str], operands: Operands) -> Work:
     """It tells no time, but it does move on, and fast, so that a loop that waits for it ends."""
     target = operands.target(texts[0])
@@ -259,5 +271,5 @@ MAKERS: dict[str, Callable[[list[str], list[str], Operands], Work | None]] = {
     "activemask": _active_mask, "fragment": _fragment, "trap": lambda *_: _trap,
     "exit": lambda *_: _nothing, "membar": lambda *_: _nothing, "fence": lambda *_: _nothing,
     "nanosleep": lambda *_: _nothing, "prefetch": lambda *_: _nothing, "redux": _reduce,
-    "clock": _clock,
+    "clock": _clock, "local": _own_array,
 }  # fmt: skip

@@ -150,12 +150,10 @@ class Image:
     def listing(self, kernel: Code, used: list[Line]) -> list[Line]:
         """The kernel, and then each function in which one of these lines stands."""
         functions = [self.described(kernel), *[f for u in self.units for f in u.functions.values()]]
-        shown = dict[Line, None]()
+        shown, unlisted = dict[Line, None](), {(at.file, at.number) for at in used}
         for function in functions:
-            span = range(function["first"], function["last"] + 1)
-            unlisted = [
-                at for at in used if at.file == normpath(function["file"]) and at not in shown
-            ]
-            if not shown or any(at.number in span for at in unlisted):
-                shown |= dict.fromkeys(self.line(function["file"], number) for number in span)
+            file, span = normpath(function["file"]), range(function["first"], function["last"] + 1)
+            if (own := unlisted & {(file, number) for number in span}) or not shown:
+                shown |= dict.fromkeys(self.line(file, number) for number in span)
+                unlisted -= own
         return list(shown | dict.fromkeys(used))

@@ -9,7 +9,7 @@ import numpy as np
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.run import Run
 from gpumath.simulator.cpp.device.addresses import Allocation
-from gpumath.simulator.cpp.device.reaching import Reach
+from gpumath.simulator.cpp.device.pointers import Reach
 
 POINTER = np.dtype("i8")
 CONVERSION = re.compile(r"%([-+ #0]*)(\d+|\*)?(?:\.(\d*|\*))?(hh|h|ll|l|z|j|t|L)?([a-zA-Z%])")

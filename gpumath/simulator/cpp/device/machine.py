@@ -20,7 +20,7 @@ from gpumath.simulator.cpp.device import library
 from gpumath.simulator.cpp.device.flow import Block
 from gpumath.simulator.cpp.device.image import Code, Image
 from gpumath.simulator.cpp.device.paths import Paths, Registers
-from gpumath.simulator.cpp.device.reaching import Pointer, Reach
+from gpumath.simulator.cpp.device.pointers import Pointer, Reach
 from gpumath.simulator.cpp.device.translation import Loop, Routine, routine_of
 from gpumath.simulator.cpp.device.values import Sliding, plain, seen_as
 

@@ -24,11 +24,7 @@ class Operands:
         own = [*self.function.results, *self.function.parameters, *self.function.variables.values()]
         self.own = {variable.name: self._slot(variable.name, np.int64(0)) for variable in own}
         self.instructions = [each for each in self.function.body if isinstance(each, Instruction)]
-        self.widened = {
-            each.operands[0]
-            for each in self.instructions
-            if each.words[0] == "cvt" and each.words[-2:] == ["f64", "f32"]
-        }
+        self.setters = {each.operands[0]: each.words for each in self.instructions if each.operands}
         self.read = {
             name
             for each in self.instructions
@@ -46,6 +42,9 @@ class Operands:
             self.slots[key] = len(self.initial)
             self.initial.append(value)
         return self.slots[key]
+
+    def is_set_by(self, register: str, *words: str) -> bool:
+        return set(words) <= set(found := self.setters.get(register, [])) and found[-1] == words[-1]
 
     def is_known(self, text: str) -> bool:
         """A register of the GPU's own that we lack, such as %smid, is not."""

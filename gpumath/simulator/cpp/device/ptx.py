@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ _STATEMENT = re.compile(
       (?P<directive>\.(?:loc|file|version|target|address_size)\b[^\n]*)
     | (?P<section>\.section[^{]*\{[^}]*\})
     | (?P<brace>[{}])
-    | (?P<label>[\w$]+):(?!:)
+    | (?P<label>[\w$]+)[ ]?:(?!:)
     | (?P<function>(?:\.\w+\s+)?\.(?:entry|func)\b[^{;]*)
     | (?P<statement>[^;]*);
     )""",
@@ -72,6 +73,7 @@ class Module:
     files: dict[int, str] = field(default_factory=dict)
 
 
+@lru_cache(4)
 def read_ptx(text: str) -> Module:
     module, function, depth, place = Module(), None, 0, (0, 0)
     for found in _STATEMENT.finditer(_COMMENT.sub(lambda found: found[1] or "", text)):

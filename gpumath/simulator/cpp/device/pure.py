@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpumath.simulator.cpp.device.addresses import SHARED
 from gpumath.simulator.cpp.device.arithmetic import ORDERS, operation
 from gpumath.simulator.cpp.device.operands import Operands, Step, parts_of
 from gpumath.simulator.cpp.device.ptx import TYPES, Instruction
@@ -17,6 +18,9 @@ def translate(instruction: Instruction, operands: Operands) -> Step | None:
         return None
     if not all(map(operands.is_known, [part for text in texts for part in parts_of(text)])):
         return None
+    if words[:2] == ["cvta", "shared"] and operands.is_set_by(texts[1], "cvt", "u64", "u32"):
+        words, texts = ["add", "s64"], [*texts, str(SHARED)]  # nvcc keeps only the low half
+        instruction = instruction._replace(words=words, operands=texts)
     if words[0] in ("mov", "cvta"):  # with one address space, a conversion changes nothing
         return _move(texts, TYPES[words[-1]], operands)
     if not (found := operation(*words)) or any("|" in text or "!" in text for text in texts):

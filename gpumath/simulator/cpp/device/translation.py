@@ -53,7 +53,7 @@ class Routine:
 
     def _tally(self, block: Block, instruction: Instruction, line: Line) -> None:
         name, kind = instruction.words[0], instruction.words[-1]
-        if name == "ret" or "param" in instruction.words or name == "cvta":
+        if name in ("ret", "cvta", "local") or "param" in instruction.words:
             return  # a GPU needs no instruction for these
         self.steps_by_line[block][line] += 1
         if kind in FORMATS and name not in NOT_ARITHMETIC.split():
@@ -61,7 +61,8 @@ class Routine:
                 ["add", "multiply"] if name in BOTH else ["add" if name in ADDS else "multiply"]
             ):
                 self.operations[block][line, FORMATS[kind], operation] += 1
-            if kind == "f64" and self.operands.widened.intersection(instruction.operands[1:]):
+            sources = instruction.operands[1:]
+            if any(self.operands.is_set_by(each, "cvt", "f64", "f32") for each in sources):
                 self.widening[block].append(line)
 
 

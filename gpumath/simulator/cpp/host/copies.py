@@ -65,9 +65,11 @@ class Memories:
         self.host.write(result, np.uint64(self._allocate(size).base if size else 0))
 
     def do_malloc_on_host(self, address: int, size: int, is_managed: int) -> None:
+        if not address:
+            raise Refused(OUT_OF_MEMORY, f"the host has no room for {size:,} bytes more")
         self.is_pinned[self._allocate(size, address)] = not is_managed
 
-    def do_free(self, address: int, is_the_stubs: int) -> None:
+    def do_free(self, address: int, size_on_host: int) -> None:
         if not address:
             return
         array = self.addresses.near(address)
@@ -77,7 +79,7 @@ class Memories:
             raise Refused(INVALID_VALUE, f"this frees memory that was already {array.freed}")
         self.addresses.free(array, f"freed on {self.where()}")
         if array in self.is_pinned:
-            self.host.write(is_the_stubs, b"\1")
+            self.host.write(size_on_host, np.uint64(array.size or 1))
 
     def do_reset(self) -> None:
         self.streams.do_synchronize()
@@ -93,11 +95,17 @@ class Memories:
         self.host.write(free, np.uint64(self.books.card.usable_bytes - self.addresses.in_use))
         self.host.write(total, np.uint64(self.books.card.usable_bytes))
 
-    def do_memcpy(self, stream: int, *given: int) -> None:
-        to, to_pitch, source, pitch, width, height, kind = given
+    def do_memcpy(self, stream: int, kind: int, width: int, height: int, *sides: int) -> None:
+        to, to_pitch, to_room, source, pitch, room = sides
 
         def copy() -> None:
             self.streams.do_synchronize()
+            for role, step, most in [("destination", to_pitch, to_room), ("source", pitch, room)]:
+                if (size := step * (height - 1) + width) > most:
+                    raise GpuMathError(
+                        f"this takes {size:,} bytes, which is past the end of the {role}: the "
+                        f"host's array has {most:,}."
+                    )
             for row in range(height):
                 way = self._copy(to + row * to_pitch, source + row * pitch, width, kind)
             self.streams.seconds += self.books.copied(way, width * height)
@@ -127,8 +135,6 @@ class Memories:
         if not isinstance(array := self.addresses.near(address), Allocation):
             return None
         start = address - array.base
-        if array.base == array.on_host and (array.freed or not 0 <= start < array.size):
-            return None  # the host may have that place in use for something else
         if array.freed:
             raise GpuMathError(
                 f"the {role}, {array.title}, was {array.freed}. That is a use after free."

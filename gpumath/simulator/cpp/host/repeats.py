@@ -9,7 +9,7 @@ from gpumath.simulator.core.counts import Profile
 from gpumath.simulator.core.lanes import Vector
 from gpumath.simulator.core.requests import WORD
 from gpumath.simulator.cpp.device.addresses import Allocation
-from gpumath.simulator.cpp.device.reaching import Reach
+from gpumath.simulator.cpp.device.pointers import Reach
 
 MOST_KEPT, MOST_HELD_BYTES = 64, 256 * 2**20  # the bytes are beyond the arrays as they now are
 

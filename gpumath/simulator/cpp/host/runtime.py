@@ -11,7 +11,7 @@ from gpumath.simulator.cpp.compiler.build import Built
 from gpumath.simulator.cpp.device.addresses import Allocation
 from gpumath.simulator.cpp.device.image import Image
 from gpumath.simulator.cpp.device.machine import Machine
-from gpumath.simulator.cpp.device.reaching import NULL_PAGE
+from gpumath.simulator.cpp.device.pointers import NULL_PAGE
 from gpumath.simulator.cpp.host.copies import Books, Memories
 from gpumath.simulator.cpp.host.launches import Launches
 from gpumath.simulator.cpp.host.process import MOST_HOST_SECONDS, Call, Ended, Host, Refused
@@ -62,8 +62,11 @@ class Runtime:
             return refused.code
         except GpuMathError as mistake:
             self.streams.do_synchronize()
-            raise (
-                mistake if isinstance(mistake, KernelError) else self._located(str(mistake))
+            if not isinstance(mistake, KernelError):
+                raise self._located(str(mistake)) from None
+            launch = f"The launch is on {self._line().named(self.main)}."
+            raise GpuMathError(
+                f"{str(mistake).rstrip('.')}{'.' * (str(mistake)[-1] != '?')} {launch}"
             ) from None
 
     def _line(self) -> Line:
@@ -84,6 +87,10 @@ class Runtime:
         if number in CRASHES:
             return f"the host program crashed: it {CRASHES[number]}."
         array = self.image.addresses.near(address)
+        if isinstance(array, Allocation) and array.freed:
+            return (
+                f"the host uses {array.title} after it was {array.freed}. That is a use after free."
+            )
         if isinstance(array, Allocation) and array.base != array.on_host:
             return (
                 f"the host follows a device pointer, into {array.title}. Only a kernel can. Bring "

@@ -29,7 +29,7 @@ inline const char *cudaGetErrorName(cudaError_t error) { GPUMATH_ERRORS(GPUMATH_
 
 extern "C" uint64_t gpumath_call(const char *name, const uint64_t *words, int count);
 extern "C" void *gpumath_take(size_t size);
-extern "C" void gpumath_give_back(void *start);
+extern "C" void gpumath_give_back(void *start, size_t size);
 extern "C" unsigned gpumath_push(const dim3 *grid, const dim3 *block, size_t shared, void *stream);
 template <class... Words> inline uint64_t gpumath_ask(const char *name, Words... words) {
   const uint64_t all[] = {(uint64_t)words..., 0};
@@ -83,27 +83,30 @@ template <class T> inline cudaError_t cudaHostAlloc(T **pointer, size_t size, un
 template <class T> inline cudaError_t cudaHostGetDevicePointer(T **pointer, void *host, unsigned) { return *pointer = (T *)host, cudaSuccess; }
 GPUMATH_NOTHING_TO_DO(cudaHostRegister) GPUMATH_NOTHING_TO_DO(cudaHostUnregister)
 inline cudaError_t cudaFree(void *pointer) {
-  bool is_ours = false;
-  cudaError_t error = (cudaError_t)gpumath_ask("free", pointer, &is_ours);
-  if (is_ours) gpumath_give_back(pointer);
+  size_t on_host = 0;
+  cudaError_t error = (cudaError_t)gpumath_ask("free", pointer, &on_host);
+  if (on_host) gpumath_give_back(pointer, on_host);
   return error;
 }
 inline cudaError_t cudaFreeHost(void *pointer) { return cudaFree(pointer); }
 inline cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return cudaFree(pointer); }
 inline cudaError_t cudaMemGetInfo(size_t *free, size_t *total) GPUMATH_DO("memory_info", free, total)
 
-inline cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
-                                     size_t height, cudaMemcpyKind kind, cudaStream_t stream = 0)
-  GPUMATH_DO("memcpy", stream, to, to_pitch, from, from_pitch, width, height, kind)
-inline cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
-                                size_t height, cudaMemcpyKind kind) {
+// Once these are inlined, the compiler often knows how long the host's arrays are.
+#define GPUMATH_COPY __forceinline__ cudaError_t
+GPUMATH_COPY cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                               size_t height, cudaMemcpyKind kind, cudaStream_t stream = 0)
+  GPUMATH_DO("memcpy", stream, kind, width, height, to, to_pitch, __builtin_dynamic_object_size(to, 0),
+             from, from_pitch, __builtin_dynamic_object_size(from, 0))
+GPUMATH_COPY cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                          size_t height, cudaMemcpyKind kind) {
   return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind);
 }
-inline cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind = cudaMemcpyDefault,
-                                   cudaStream_t stream = 0) {
+GPUMATH_COPY cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind = cudaMemcpyDefault,
+                             cudaStream_t stream = 0) {
   return cudaMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
 }
-inline cudaError_t cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) { return cudaMemcpyAsync(to, from, size, kind); }
+GPUMATH_COPY cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) { return cudaMemcpyAsync(to, from, size, kind); }
 inline cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream = 0) GPUMATH_DO("memset", stream, to, value & 255, size)
 inline cudaError_t cudaMemset(void *to, int value, size_t size) { return cudaMemsetAsync(to, value, size); }
 
@@ -114,14 +117,14 @@ template <class T> inline cudaError_t cudaGetSymbolAddress(void **pointer, const
   GPUMATH_DO("symbol_address", pointer, place)
 }
 template <class T>
-inline cudaError_t cudaMemcpyToSymbolAsync(const T &symbol, const void *from, size_t size, size_t offset = 0,
+GPUMATH_COPY cudaMemcpyToSymbolAsync(const T &symbol, const void *from, size_t size, size_t offset = 0,
                                            cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = 0) {
   void *to;
   cudaError_t error = cudaGetSymbolAddress(&to, symbol);
   return error ? error : cudaMemcpyAsync((char *)to + offset, from, size, kind, stream);
 }
 template <class T>
-inline cudaError_t cudaMemcpyFromSymbolAsync(void *to, const T &symbol, size_t size, size_t offset = 0,
+GPUMATH_COPY cudaMemcpyFromSymbolAsync(void *to, const T &symbol, size_t size, size_t offset = 0,
                                              cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t stream = 0) {
   void *from;
   cudaError_t error = cudaGetSymbolAddress(&from, symbol);

@@ -52,13 +52,13 @@ class Reach:
         self.constants[region] = Memory(np.frombuffer(data, np.uint8))
         return region.base
 
-    def push(self, run: Run, size: int, is_checked: bool) -> int:
+    def push(self, run: Run, size: int, is_checked: bool, **parts: Any) -> int:
         """Each thread gets so many bytes of its own, until they are popped."""
         run.site, base = len(self.stack), LOCAL + (2 * len(self.stack) + 1) * NEAR
         memory = local_memory(run, size, 8)
         if not is_checked:
             memory.filled[:] = True
-        self.stack.append((Region(base, size, "local"), memory))
+        self.stack.append((Region(base, size, "local", **parts), memory))
         return base
 
     def pop(self, run: Run, height: int) -> None:
