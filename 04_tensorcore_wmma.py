@@ -399,6 +399,9 @@ def wmma_step_by_step(specs: ModuleType, card: Card, dtype: str,
     observe("Name the wrong layout for B and nothing fails: each of its tiles is silently "
             "transposed. On a GPU, a bad stride, alignment or bound gives a wrong answer or a "
             "crash. Our Python version explains those three.")
+    observe("The C++ itself can be run, with no GPU, once gpumath's cpp extra is installed. In "
+            'Python, `cuda.RawKernel(wmma.KERNEL, "wmma_gemm")` takes NumPy arrays, and gives the '
+            "same bits. Or write your own, with `gpumath lab 9 --cpp`.")
 
 
 def count_the_calls(gemm: tuple[int, int, int], dtype: str) -> None:

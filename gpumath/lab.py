@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumath.basics.errors import command_line
+from gpumath.grading.course_labs import judge_lab
 from gpumath.grading.judge import Array, Budget, Verdict, judge
 from gpumath.output.blocks import Bullets
 from gpumath.output.page import emit
 from gpumath.output.saying import say, table
 
-__all__ = ["blank", "check", "random"]
+__all__ = ["blank", "check", "check_lab", "random"]
 
 _random = np.random.default_rng(0)
 
@@ -36,9 +37,17 @@ def check(
     atomics: int | None = None,
 ) -> NoReturn:
     """Exits with 0 if all holds, and 1 if not. With no `result`, `launch` returns it."""
+    _conclude(lambda: judge(launch, result, expected, Budget(sectors, wavefronts, atomics)))
+
+
+def check_lab(number: int, kernel: Any) -> NoReturn:
+    """The same, for one of the course's own labs, with its inputs, launch and budget."""
+    _conclude(lambda: judge_lab(number, kernel))
+
+
+def _conclude(judging: Callable[[], Verdict]) -> NoReturn:
     with command_line():
-        verdict = judge(launch, result, expected, Budget(sectors, wavefronts, atomics))
-        _show(verdict)
+        _show(verdict := judging())
     raise SystemExit(0 if verdict.passed else 1)
 
 

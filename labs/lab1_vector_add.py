@@ -2,8 +2,9 @@
 
 Every thread runs the function below. Make each one add a single pair: c[i] = a[i] + b[i].
 
-A thread finds its i from cuda.blockIdx.x, cuda.blockDim.x and cuda.threadIdx.x. The launch has 8
-blocks of 128 threads for 1,000 elements, so 24 threads must do nothing.
+A thread finds its i from cuda.blockIdx.x, cuda.blockDim.x and cuda.threadIdx.x. For 1,000 elements
+the launch is add[8, 128](a, b, c): 8 blocks of 128 threads, so 24 threads must do nothing. It is
+then tried on another size, which c.size gives.
 
 Run this file with python to have it checked. Lecture 5, demo 1, has the background.
 """
@@ -22,5 +23,4 @@ def add(a: Array, b: Array, c: Array) -> None:
 
 
 if __name__ == "__main__":
-    a, b, c = lab.random(1000), lab.random(1000), lab.blank(1000)
-    lab.check(lambda: add[8, 128](a, b, c), c, a + b, sectors=375)
+    lab.check_lab(1, add)

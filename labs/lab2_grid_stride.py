@@ -1,6 +1,7 @@
 """Lab 2. More elements than threads.
 
-There are 10,000 elements and only 256 threads, so each thread has to loop. Make y[i] = 3 * x[i].
+There are 10,000 elements, and the launch, triple[2, 128](x, y), has only 256 threads. So each
+thread has to loop. Make y[i] = 3 * x[i], for any x.size.
 
 On a CPU you would give each thread a run of neighbouring elements. Think instead of what the 32
 threads of one warp touch at one moment. cuda.grid(1) is a thread's number in the whole launch, and
@@ -24,5 +25,4 @@ def triple(x: Array, y: Array) -> None:
 
 
 if __name__ == "__main__":
-    x, y = lab.random(10_000), lab.blank(10_000)
-    lab.check(lambda: triple[2, 128](x, y), y, 3 * x, sectors=2600)
+    lab.check_lab(2, triple)

@@ -1,12 +1,14 @@
 """Lab 4. A transpose, through shared memory.
 
 Here swapping x and y does not help: either the reads or the writes go down a column. So let each
-block copy its 32 x 32 tile into shared memory by rows, wait, and write it out by rows again.
+block of 32 x 32 threads copy its tile into shared memory by rows, wait, and write it out by rows.
 
     tile = cuda.shared.array((32, 32), np.float32)    # one for each block
     cuda.syncthreads()                                # wait for the block's other threads
 
-The tile from (top, left) of a belongs at (left, top) of t. Lecture 5, demo 5, has the background.
+The tile from (top, left) of a belongs at (left, top) of t. Both sides are multiples of 32.
+
+Lecture 5, demo 5, has the background.
 """
 
 import numpy as np
@@ -25,5 +27,4 @@ def transpose(a: Array, t: Array) -> None:
 
 
 if __name__ == "__main__":
-    a, t = lab.random(64, 96), lab.blank(96, 64)
-    lab.check(lambda: transpose[(3, 2), (32, 32)](a, t), t, a.T, sectors=1536)
+    lab.check_lab(4, transpose)

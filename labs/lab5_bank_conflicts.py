@@ -1,7 +1,7 @@
 """Lab 5. Bank conflicts.
 
-One warp finds the largest number in each of 32 rows. It loads the rows into shared memory, which
-keeps the global loads coalesced, and then each thread walks along one row.
+A block is one warp, and finds the largest number in each of 32 rows of 64. It loads the rows into
+shared memory, which keeps the global loads coalesced, and then each thread walks along one row.
 
 The answer is right, but shared memory is slow here. Word n is in bank n % 32. Which banks do the 32
 threads want at one moment? There is a cure of one character, and another that takes no more memory.
@@ -32,7 +32,4 @@ def row_maxima(x: Array, maxima: Array) -> None:
 
 
 if __name__ == "__main__":
-    x, maxima = lab.random(128, 64), lab.blank(128)
-    lab.check(
-        lambda: row_maxima[4, 32](x, maxima), maxima, x.max(axis=1), sectors=1040, wavefronts=640
-    )
+    lab.check_lab(5, row_maxima)

@@ -27,8 +27,4 @@ def block_sums(x: Array, sums: Array) -> None:
 
 
 if __name__ == "__main__":
-    x, sums = lab.random(1024), lab.blank(4)
-    expected = x.reshape(4, 256).sum(axis=1)
-    lab.check(
-        lambda: block_sums[4, 256](x, sums), sums, expected, sectors=140, wavefronts=240, atomics=32
-    )
+    lab.check_lab(6, block_sums)

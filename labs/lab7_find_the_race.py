@@ -1,8 +1,8 @@
 """Lab 7. Find the race.
 
-This kernel smooths 128 numbers four times, each time replacing one by the mean of itself and its
-two neighbours, round a ring. On the simulator its answer is right, and it even has a barrier. On a
-GPU it would be right most of the time, which is worse than never.
+One block of 128 threads smooths 128 numbers four times, each time replacing one by the mean of
+itself and its two neighbours, round a ring. On the simulator its answer is right, and it even has a
+barrier. On a GPU it would be right most of the time, which is worse than never.
 
 Before you run it, ask: can a fast warp overwrite a number that a slow one has yet to read?
 
@@ -29,8 +29,4 @@ def smooth(x: Array, y: Array) -> None:
 
 
 if __name__ == "__main__":
-    x, y = lab.random(128), lab.blank(128)
-    expected = x.astype(np.float64)
-    for _ in range(4):
-        expected = (np.roll(expected, 1) + expected + np.roll(expected, -1)) / 3
-    lab.check(lambda: smooth[1, 128](x, y), y, expected)
+    lab.check_lab(7, smooth)

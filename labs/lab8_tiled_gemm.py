@@ -1,8 +1,9 @@
 """Lab 8. A tiled GEMM.
 
-This kernel is right and coalesced, but every thread fetches a whole row of a and a column of b for
-itself. Let a block share them. For each step of 16 along K, each thread fetches one number of a and
-one of b into two 16 x 16 tiles, and then all use both tiles.
+This kernel runs in blocks of 16 x 16 threads. It is right and coalesced, but every thread fetches a
+whole row of a and a column of b for itself. Let a block share them. For each step of 16 along K,
+each thread fetches one number of a and one of b into two 16 x 16 tiles, and then all use both
+tiles.
 
 No size is a multiple of 16. A thread past the edge must still reach every barrier, and must put a
 zero in the tile. You will need two barriers in each step: why the second?
@@ -29,5 +30,4 @@ def gemm(a: Array, b: Array, c: Array) -> None:
 
 
 if __name__ == "__main__":
-    a, b, c = lab.random(40, 72), lab.random(72, 56), lab.blank(40, 56)
-    lab.check(lambda: gemm[(4, 3), (16, 16)](a, b, c), c, a @ b, sectors=4000, wavefronts=20_000)
+    lab.check_lab(8, gemm)

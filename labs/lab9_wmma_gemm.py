@@ -1,7 +1,8 @@
 """Lab 9. A whole GEMM on tensor cores, with ragged edges.
 
 A tensor core multiplies 16 x 16 tiles and nothing else, and these matrices are 40 x 72 and 72 x 50.
-Pad them with zeros, multiply tile by tile, and cut the result back to size. np.pad will help.
+Pad them with zeros, multiply tile by tile, and cut the result back to size. np.pad will help. It is
+then tried on another size.
 
 What is here does the first step of the first tile. One call stands for a whole warp making it. A
 pointer takes an offset in elements, as in C, so a + row * k + step is the tile at (row, step) of a
@@ -36,7 +37,4 @@ def gemm_on_tensor_cores(x: Array, y: Array) -> Array:
 
 
 if __name__ == "__main__":
-    x, y = (
-        lab.random(*shape).astype(np.float16).astype(np.float32) for shape in [(40, 72), (72, 50)]
-    )
-    lab.check(lambda: gemm_on_tensor_cores(x, y), None, x @ y)
+    lab.check_lab(9, gemm_on_tensor_cores)

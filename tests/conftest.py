@@ -175,6 +175,34 @@ def rows_of(relative):
         return list(csv.DictReader(file))
 
 
+@pytest.fixture
+def profile(tmp_path, monkeypatch, capfd):
+    """`gpumath profile`, in this process. A keyword such as main_cu is a file to write first."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*arguments, status=0, **files):
+        for name, text in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(text, "utf-8")
+        return in_this_process(monkeypatch, capfd, "profile", *arguments, status=status)
+
+    return run
+
+
+def in_this_process(monkeypatch, capture, *arguments, status=0):
+    from gpumath.commands.main import main
+
+    monkeypatch.setattr(sys, "argv", ["gpumath", *map(str, arguments)])
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    try:
+        code = main() or 0
+    except SystemExit as stop:
+        code = stop.code
+    output = Output(code, *capture.readouterr())
+    assert status in (code, None), output.out + output.err
+    return output
+
+
 def function_from(source, **names):
     """The last function that this text defines, with its source where a notebook would keep it."""
     file = f"<cell {len(linecache.cache)}>"

@@ -1,6 +1,8 @@
-"""`gpumath lab`: listing the labs, handing one out, and printing its solution."""
+"""`gpumath lab`: listing the labs, handing one out, printing its solution, and checking a copy."""
 
-import ast
+import re
+import runpy
+import sys
 from pathlib import Path
 
 from gpumath.basics.errors import GpuMathError
@@ -9,23 +11,38 @@ from gpumath.basics.stream import write
 from gpumath.specs.places import course_folder
 
 FOLDER = course_folder() / "labs"
+USAGE = """
+`gpumath lab 1` copies the first into this folder; with --cpp, in CUDA C++.
+Add --solution to print ours. `gpumath lab FILE` checks your copy.
+"""
+# A kernel's text, from its heading to its last line.
+KERNELS = {
+    ".py": r"(?m)^def (\w+)\(.*\n(?:\n? .*\n)*",
+    ".cu": r"(?m)^__global__ void (\w+)\((?:.*\n)*?\}\n",
+}
 
 
-def labs() -> dict[int, Path]:
+def labs(suffix: str = ".py") -> dict[int, Path]:
     """By number."""
-    found = {int(path.name[3:].partition("_")[0]): path for path in FOLDER.glob("lab*_*.py")}
+    found = {int(path.name[3:].partition("_")[0]): path for path in FOLDER.glob(f"lab*_*{suffix}")}
     return dict(sorted(found.items()))
 
 
 def command(arguments: list[str]) -> None:
-    if arguments in ([], ["-h"], ["--help"]):
+    typed = [each for each in arguments if each not in ("--solution", "--cpp")]
+    if typed in ([], ["-h"], ["--help"]):
         titles = [path.read_text("utf-8").splitlines()[0].strip('"') for path in labs().values()]
-        usage = "`gpumath lab 1` copies the first into this folder. Add --solution to print ours."
-        return write("\n".join([*titles, "", usage, ""]))
-    typed = [each for each in arguments if each != "--solution"]
+        return write("\n".join([*titles, USAGE]))
+    copy = Path(typed[0]).expanduser()
+    if len(arguments) == 1 and copy.suffix and copy.is_file():
+        return _check(copy)
+    suffix = ".cu" if "--cpp" in arguments or copy.suffix == ".cu" else ".py"
     number = squash(typed[0].partition("_")[0]).removeprefix("lab") if len(typed) == 1 else ""
-    if not (lab := number.isdecimal() and labs().get(int(number))):
-        raise GpuMathError(f"lab takes a number from 1 to {len(labs())}, and perhaps --solution")
+    if not (lab := number.isdecimal() and labs(suffix).get(int(number))):
+        raise GpuMathError(
+            f"lab takes a number from 1 to {len(labs())}, and perhaps --cpp or --solution; or a "
+            "file that is here, to check"
+        )
     write((solved(lab) if "--solution" in arguments else _hand_out(lab)) + "\n")
 
 
@@ -37,20 +54,32 @@ def _hand_out(lab: Path) -> str:
         raise GpuMathError(f"{lab.name} is here already; for a fresh copy, rename yours") from None
     except OSError as problem:
         raise GpuMathError(f"cannot write {lab.name}: {problem.strerror}") from None
-    return f"Wrote {lab.name}. Read it and edit it, and check it with: python {lab.name}"
-
-
-def _functions(source: str) -> dict[str, str]:
-    """Each one's text, from its def to the last comment under it."""
-    names = [node.name for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
-    return {
-        n: f"def {n}(" + source.split(f"def {n}(")[1].split("\n\n\n")[0].rstrip() for n in names
-    }
+    how = "python" if lab.suffix == ".py" else "gpumath lab"
+    return f"Wrote {lab.name}. Read it and edit it, and check it with: {how} {lab.name}"
 
 
 def solved(lab: Path) -> str:
-    source = lab.read_text("utf-8")
-    ours = _functions((FOLDER / "solutions/solved.py").read_text("utf-8"))
-    for name, text in _functions(source).items():
-        source = source.replace(text, ours[name])
-    return source.rstrip()
+    pattern = re.compile(KERNELS[lab.suffix])
+    solutions = (FOLDER / f"solutions/solved{lab.suffix}").read_text("utf-8")
+    ours = {found[1]: found[0] for found in pattern.finditer(solutions)}
+    return pattern.sub(lambda found: ours[found[1]], lab.read_text("utf-8")).rstrip()
+
+
+def _check(copy: Path) -> None:
+    if copy.suffix.lower() == ".py":
+        sys.argv, sys.path[0] = [str(copy)], str(copy.resolve().parent)
+        runpy.run_path(str(copy), run_name="__main__")
+        raise GpuMathError(f"{copy} has no check at its end, as a lab's copy has")
+    from gpumath import cuda, lab
+    from gpumath.grading.course_labs import LABS
+
+    names = re.findall(r"__global__[^;{]*?(\w+)\s*\((?!\d)", copy.read_text("utf-8", "replace"))
+    numbers = [number for number, each in LABS.items() if each.kernel in names]
+    if named := re.match(r"lab(\d+)_", copy.name):
+        numbers = [number for number in numbers if number == int(named[1])] or numbers
+    if len(numbers) != 1:
+        raise GpuMathError(
+            f"{copy} must have the kernel of one lab, under the name that it came with. To run a "
+            f"whole program, use: gpumath profile {copy}"
+        )
+    lab.check_lab(numbers[0], cuda.RawKernel(copy, LABS[numbers[0]].kernel))

@@ -18,9 +18,10 @@ gpumath 3 --help            its flags
 gpumath init DIR            copy out the lectures and hw_specs.py, to edit them
 gpumath init DIR --update   also replace older copies that you have not edited
 gpumath card "RTX 3070"     print an entry to paste into hw_specs.py
-gpumath profile script.py   run its CUDA kernels on the simulator, and report on each
+gpumath profile program.cu  run it with no GPU, and report on each kernel; or a .py
 gpumath lab                 list the exercises
-gpumath lab 1               copy one into this folder; --solution prints ours
+gpumath lab 1               copy one here; --cpp for C++, and --solution prints ours
+gpumath lab FILE            check your copy
 gpumath --version"""
 
 

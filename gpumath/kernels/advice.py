@@ -82,6 +82,10 @@ def advice(profile: Profile, card: Card) -> str:
         return (
             "Arithmetic sets the floor, so do less of it, or move a matrix product to tensor cores."
         )
+    if binding == "tensor cores":
+        return (
+            "The tensor cores set the floor, so only a narrower format or less work can lower it."
+        )
     if binding == "DRAM":
         return coalescing(profile) or (
             "DRAM sets the floor, so only fewer bytes can lower it: use a narrower type, or fuse "

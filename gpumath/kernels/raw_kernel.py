@@ -20,6 +20,8 @@ from gpumath.specs.naming import card_named
 class RawKernel:
     """`source` is the text, or a Path. Of the `options`, only -I and -D change anything."""
 
+    is_cpp = True
+
     def __init__(
         self, source: str | Path = "", name: str = "", options: Sequence[str] = (), *,
         code: str = "", card: Card | str | None = None, **ignored: Any,

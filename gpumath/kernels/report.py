@@ -65,6 +65,7 @@ def show_floors(profile: Profile, card: Card) -> None:
     fmas = [f"{profile.fmas(fmt):,} {fmt} FMAs" for fmt in ("fp32", "fp64") if profile.fmas(fmt)]
     work = [
         ", ".join(fmas) or "no FMAs",
+        *[f"{profile.tensor_fmas.total():,} FMAs"] * bool(profile.tensor_fmas),
         f"{amount(profile.dram_bytes, 'B')}, each sector once",
         f"{round(profile.l1_cycles(card)):,} ticks, over {card.sms:,} SMs",
     ]

@@ -40,6 +40,7 @@ class Counts:
     warp_steps: int = 0  # statements run, by a warp
     active_lanes: int = 0  # the same, by a thread
     operations: Counter[tuple[str, str]] = field(default_factory=Counter)  # by format and kind
+    tensor_fmas: Counter[tuple[str, str]] = field(default_factory=Counter)  # by input and sum
     # Requests, by their wavefronts and cache lines; and with neighbouring shared loads joined.
     as_written: Counter[tuple[int, int]] = field(default_factory=Counter)
     merged: Counter[tuple[int, int]] = field(default_factory=Counter)

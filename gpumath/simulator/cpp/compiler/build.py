@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -38,7 +39,12 @@ def build(request: Request, tell: Callable[[str], None]) -> Built:
     """Unless it has been built already, from files that have not changed since."""
     try:
         sources = request.source or [text_of(file) for file in request.files]
-        described = repr([request, sources, os.getcwd(), target(), _our_version()])
+        is_anywhere = not request.options and (
+            not re.search(r'include\s*"', request.source)
+            if request.source
+            else all(map(Path.is_absolute, request.files))
+        )
+        described = repr([request, sources, is_anywhere or os.getcwd(), target(), _our_version()])
         home = (
             cache_folder()
             / "built"

@@ -1,6 +1,7 @@
 """Small changes to clang's intermediate code, between its two halves; and the names in it."""
 
 import re
+from functools import cache
 from typing import Any
 
 from gpumath.simulator.cpp.compiler.toolchain import is_users
@@ -33,6 +34,7 @@ class Lines:
 
     def __init__(self, ir: str) -> None:
         self.nodes = dict(NODE.findall(ir))
+        self.is_users = cache(is_users)
         self._places: dict[str, tuple[str, int] | None] = {}
 
     def fields(self, node: str) -> dict[str, str]:
@@ -63,7 +65,7 @@ class Lines:
             if self._is_in_a_stub(fields.get("scope", "")):
                 line = 0  # clang's stand-in for a kernel. The line that matters is the launch's
             caller = self.place(fields["inlinedAt"]) if "inlinedAt" in fields else None
-            self._places[location] = (file, line) if line and is_users(file) else caller
+            self._places[location] = (file, line) if line and self.is_users(file) else caller
         return self._places[location]
 
 

@@ -21,14 +21,22 @@ MOST_LINES = 40
 
 
 def about_the_program(text: str) -> str:
-    kept, is_keeping = [], False
-    for line in text.splitlines():
-        if found := MESSAGE.match(line):
-            is_keeping = "error" in found[2] or is_users(found[1])
-        elif not line.startswith(" "):
-            is_keeping = "error" in line and "generated" not in line
-        kept += [line] * is_keeping
-    return "\n".join(kept[:MOST_LINES])
+    """An error inside a header of ours is moved to the user's line that led to it."""
+    kept, ours = list[str](), ""
+    for message in re.findall(r"(?m)^\S.*(?:\n .*)*", text):
+        found = MESSAGE.match(message)
+        if found and found[2] != "note":
+            kept, ours = kept + [ours] * bool(ours), ""
+        if not found:
+            kept += [message] * ("error: " in message and "too many errors" not in message)
+        elif not is_users(found[1]):
+            ours = message if "error" in found[2] else ours
+        elif ours and (cause := MESSAGE.match(ours)):
+            why = re.sub(r"static assertion failed( due to requirement '.*')?: ", "", cause[3])
+            kept, ours = [*kept, message.replace(f"note: {found[3]}", f"error: {why}", 1)], ""
+        else:
+            kept.append(message)
+    return "\n".join("\n".join([*kept, ours]).strip().splitlines()[:MOST_LINES])
 
 
 def failure(file: str, text: str) -> GpuMathError:

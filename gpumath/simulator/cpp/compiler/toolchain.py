@@ -53,10 +53,9 @@ def cache_folder() -> Path:
     return Path(home or Path.home() / ".cache", "gpumath")
 
 
-@cache
 def is_users(file: str) -> bool:
     ours = (HERE, Path(zig()).parent, cache_folder())
-    is_ours = any(map(Path(file).absolute().is_relative_to, ours))
+    is_ours = any(map(Path(os.path.abspath(file)).is_relative_to, ours))
     return bool(file) and file[0] != "<" and not is_ours
 
 
@@ -92,7 +91,7 @@ def library_flags(scratch: Path) -> list[str]:
             )
         for flag, value in pairwise(shlex.split(lines[0])):
             if flag in ("-isystem", "-D"):
-                _library_flags.extend([flag, value])
+                _library_flags.extend([flag, value if flag == "-D" else os.path.abspath(value)])
             elif flag == "-triple":
                 _library_flags.insert(0, f"--target={value}")
     return _library_flags

@@ -165,7 +165,7 @@ def multiply(machine: Any, run: Run, *operands: Any) -> None:
         x, y = (floats.from_bf16(each) if fmt == "bf16" else each for each in (x, y))
         result = tensor_matmul(machine.card, x, y, z, fmt, d.fmt, "wmma")
     _fill(machine, run, d, result)
-    run.by_line[run.line].operations[fmt, f"tensor, into {d.fmt}"] += x.size * d.columns
+    run.by_line[run.line].tensor_fmas[fmt, d.fmt] += x.size * d.columns
 
 
 CALLS = {"load": load, "store": store, "mma": multiply}

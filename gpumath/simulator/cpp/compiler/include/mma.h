@@ -36,8 +36,10 @@ template <class Use, int m, int n, int k, class T, class Layout = void> struct f
 };
 
 #define GPUMATH_FRAGMENT template <class Use, int m, int n, int k, class T, class Layout>
+#define GPUMATH_OF(tile, what) std::remove_reference_t<decltype(tile)>::what
+#define GPUMATH_TILE(tile) "l"(tile.x), "n"(GPUMATH_OF(tile, described))
 #define GPUMATH_MOVE(how, tile, memory, ldm, layout) \
-  GPUMATH_STEP("fragment." how " %0, %1, %2, %3, %4;", : "l"(tile.x), "n"(tile.described), \
+  GPUMATH_STEP("fragment." how " %0, %1, %2, %3, %4;", : GPUMATH_TILE(tile), \
                "l"(memory), "r"(ldm), "r"((int)(layout)))
 
 GPUMATH_FRAGMENT GPUMATH_DEVICE void fill_fragment(
@@ -48,7 +50,7 @@ GPUMATH_FRAGMENT GPUMATH_DEVICE void fill_fragment(
 GPUMATH_FRAGMENT GPUMATH_DEVICE void load_matrix_sync(
     fragment<Use, m, n, k, T, Layout> &tile, const typename fragment<Use, m, n, k, T, Layout>::element_type *from,
     unsigned ldm) {
-  static_assert(tile.use != 2, "an accumulator's load must name mem_row_major or mem_col_major");
+  static_assert(!std::is_same_v<Use, accumulator>, "an accumulator's load must name mem_row_major or mem_col_major");
   GPUMATH_MOVE("load", tile, from, ldm, (std::is_same_v<Layout, col_major>));
 }
 
@@ -65,10 +67,11 @@ GPUMATH_DEVICE void store_matrix_sync(T *to, const fragment<accumulator, m, n, k
 template <int m, int n, int k, class Sum, class T, class LayoutA, class LayoutB>
 GPUMATH_DEVICE void mma_sync(fragment<accumulator, m, n, k, Sum> &d, const fragment<matrix_a, m, n, k, T, LayoutA> &a,
                              const fragment<matrix_b, m, n, k, T, LayoutB> &b, const fragment<accumulator, m, n, k, Sum> &c) {
-  static_assert(a.format > 2 ? d.format == 6 : d.format == 5 || d.format + a.format == 0,
+  constexpr int input = GPUMATH_OF(a, format), sum = GPUMATH_OF(d, format);
+  static_assert(input > 2 ? sum == 6 : sum == 5 || sum + input == 0,
                 "half accumulates in half or float, bf16 and tf32 in float, and 8-bit integers in int");
-  GPUMATH_STEP("fragment.mma %0, %1, %2, %3, %4, %5, %6, %7;", : "l"(d.x), "n"(d.described), "l"(a.x),
-               "n"(a.described), "l"(b.x), "n"(b.described), "l"(c.x), "n"(c.described));
+  GPUMATH_STEP("fragment.mma %0, %1, %2, %3, %4, %5, %6, %7;", : GPUMATH_TILE(d), GPUMATH_TILE(a), GPUMATH_TILE(b),
+               GPUMATH_TILE(c));
 }
 
 GPUMATH_1(gpumath_to_tf32, "cvt.rna.tf32.f32", unsigned, "r", float, "f")

@@ -1,0 +1,132 @@
+"""The course's own labs: each one's inputs, launch, answer and budget, for both languages."""
+
+from collections.abc import Callable
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.grading.judge import Array, Budget, Check, Verdict, judge
+from gpumath.kernels.launching import launch
+
+Random = Callable[..., Array]  # from a shape to float32s between 0 and 1
+
+
+class Case(NamedTuple):
+    grid: Any
+    block: Any
+    inputs: list[Array]
+    expected: Array
+    sizes: tuple[int, ...] = ()  # what a C++ kernel is told, as its pointers have no shape
+
+
+def add(random: Random, n: int) -> Case:
+    a, b = random(n), random(n)
+    return Case(ceil(n / 128), 128, [a, b], a + b, (n,))
+
+
+def triple(random: Random, n: int) -> Case:
+    return Case(2, 128, [x := random(n)], 3 * x, (n,))
+
+
+def add_bias(random: Random, n: int) -> Case:
+    x, bias = random(n, n), random(n)
+    return Case((n // 32, n // 32), (32, 32), [x, bias], x + bias, (n,))
+
+
+def transpose(random: Random, rows: int, columns: int) -> Case:
+    a = random(rows, columns)
+    return Case((columns // 32, rows // 32), (32, 32), [a], a.T, (rows, columns))
+
+
+def row_maxima(random: Random, rows: int) -> Case:
+    x = random(rows, 64) - np.float32(rows % 64 > 0)  # so that a largest number may be negative
+    return Case(rows // 32, 32, [x], x.max(axis=1))
+
+
+def block_sums(random: Random, n: int) -> Case:
+    return Case(n // 256, 256, [x := random(n)], x.reshape(-1, 256).sum(axis=1))
+
+
+def smooth(random: Random, n: int) -> Case:
+    y = (x := random(n)).astype(np.float64)
+    for _ in range(4):
+        y = (np.roll(y, 1) + y + np.roll(y, -1)) / 3
+    return Case(1, n, [x], y)
+
+
+def gemm(random: Random, m: int, n: int, k: int) -> Case:
+    a, b = random(m, k), random(k, n)
+    return Case((ceil(n / 16), ceil(m / 16)), (16, 16), [a, b], a @ b, (m, n, k))
+
+
+def gemm_on_tensor_cores(random: Random, m: int, n: int, k: int) -> Case:
+    x, y = random(m, k).astype(np.float16), random(k, n).astype(np.float16)
+    return Case((ceil(n / 16), ceil(m / 16)), 32, [x, y], x.astype(float) @ y, (m, n, k))
+
+
+class Lab(NamedTuple):
+    case: Callable[..., Case]  # which has the name of the kernel
+    size: tuple[int, ...]
+    awkward_size: tuple[int, ...]
+    budget: Budget  # at the first size
+
+    @property
+    def kernel(self) -> str:
+        return self.case.__name__
+
+
+LABS = {
+    1: Lab(add, (1000,), (1301,), Budget(sectors=375)),
+    2: Lab(triple, (10_000,), (777,), Budget(sectors=2600)),
+    3: Lab(add_bias, (128,), (96,), Budget(sectors=6144)),
+    4: Lab(transpose, (64, 96), (160, 32), Budget(sectors=1536)),
+    5: Lab(row_maxima, (128,), (160,), Budget(sectors=1040, wavefronts=640)),
+    6: Lab(block_sums, (1024,), (1792,), Budget(sectors=140, wavefronts=240, atomics=32)),
+    7: Lab(smooth, (128,), (128,), Budget()),
+    8: Lab(gemm, (40, 56, 72), (17, 35, 99), Budget(sectors=4000, wavefronts=20_000)),
+    9: Lab(gemm_on_tensor_cores, (40, 50, 72), (17, 35, 99), Budget()),
+}
+
+
+def lab_numbered(number: int) -> Lab:
+    if number not in LABS:
+        raise GpuMathError(f"the course's labs run from 1 to {len(LABS)}; got {number!r}")
+    return LABS[number]
+
+
+def judge_lab(number: int, kernel: Any, seed: int | None = 0) -> Verdict:
+    """`kernel` is in Python, or is a RawKernel. With no seed, the inputs are new each time."""
+    lab, generator = lab_numbered(number), np.random.default_rng(seed)
+
+    def judged(size: tuple[int, ...], budget: Budget) -> Verdict:
+        case = lab.case(lambda *shape: generator.random(shape, np.float32), *size)
+        result = np.full(case.expected.shape, np.nan, np.float32)
+        arrays = (*case.inputs, result)
+        if hasattr(kernel, "is_cpp"):
+            return judge(
+                lambda: kernel(case.grid, case.block, arrays + case.sizes),
+                result,
+                case.expected,
+                budget,
+            )
+        if lab.case is gemm_on_tensor_cores:  # in Python, WMMA is called from the host
+            return judge(
+                lambda: kernel(*[x.astype(np.float32) for x in case.inputs]),
+                None,
+                case.expected,
+                budget,
+            )
+        return judge(
+            lambda: launch(kernel, case.grid, case.block, arrays), result, case.expected, budget
+        )
+
+    verdict = judged(lab.size, lab.budget)
+    if not verdict.passed or lab.awkward_size == lab.size:
+        return verdict
+    other, size = judged(lab.awkward_size, Budget()), " x ".join(f"{n:,}" for n in lab.awkward_size)
+    why = f"It stopped at {other.stopped_at}" if other.stopped_at else " ".join(other.hints)
+    hint = why and f"It is right at one size, but not at {size}. {why}"
+    check = Check(f"The answer at a size of {size}", "wrong" if hint else "right", hint)
+    return verdict._replace(checks=[*verdict.checks, check])

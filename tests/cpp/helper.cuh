@@ -1,0 +1,3 @@
+__device__ void put(float *to, int at) {
+  to[at] = 1;
+}
