@@ -66,6 +66,8 @@ EXACT = {
     "return (int)x + __float2int_rn(x) * 100 + __float2int_rd(x) * 10000;": np.trunc(x) + 100 * np.rint(x) + 10000 * np.floor(x),
     "return __float2int_rz(x * 1e9f);": np.clip(np.trunc((x * F(1e9)).astype(float)), -(2**31), 2**31 - 1),
     "return roundf(x) + ceilf(x) * 64 + truncf(x) * 4096;": np.trunc(x + np.copysign(0.5, x)) + 64 * np.ceil(x) + 4096 * np.trunc(x),
+    "float whole; return lroundf(x) + llrintf(x) * 64 + modff(x, &whole);": (np.trunc(x + np.copysign(F(0.5), x)) + 64 * np.rint(x) + np.modf(x)[0]),
+    "__shared__ volatile half s[64]; s[t] = __float2half(x); half h = s[t]; return (float)++h;": x.astype(H) + H(1),
     "return fmaf(x, x, -x * 3);": (x.astype(float) ** 2 + (-x * F(3))).astype(F),
     "return fminf(x, NAN) + (x != x) + isinf(x / 0.f) + signbit(x) * 0;": x + F(1),
     "return sqrtf(fabsf(x)) / x;": np.sqrt(abs(x)) / x,
@@ -111,6 +113,7 @@ CLOSE = {
     "return powf(fabsf(x), 1.5f) + rsqrtf(x * x + 1) + hypotf(x, 2);": abs(real) ** 1.5 + (real**2 + 1) ** -0.5 + np.hypot(real, 2),
     "return 3 + erff(x) + fmodf(x, 1.5f) + ldexpf(x * x, 3);": 3 + each(math.erf, real) + np.fmod(real, 1.5) + 8 * real**2,
     "float s, c; sincosf(x, &s, &c); return 4 + s + c + sinpif(x);": 4 + np.sin(real) + np.cos(real) + np.sin(np.pi * real),
+    "return erf(erfinv(x / 20.0));": real / 20,
     "return std::sqrt(std::abs(x)) + std::exp(x / 9) + pow(x, 2);": abs(real) ** 0.5 + np.exp(real / 9) + real**2,
 }  # fmt: skip
 CASES = EXACT | CLOSE

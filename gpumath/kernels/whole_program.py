@@ -15,7 +15,7 @@ from gpumath.simulator.cpp.host.process import started
 from gpumath.simulator.cpp.host.runtime import Runtime
 
 CLOCKS = re.compile(
-    r"\b(cudaEventElapsedTime|chrono|gettimeofday|clock_gettime|QueryPerformanceCounter|clock(64)?\s*\()"
+    r"\b(cudaEventElapsedTime|chrono|gettimeofday|omp_get_wtime|clock_gettime|QueryPerformanceCounter|clock(64)?\s*\()"
 )
 TIMINGS = (
     "the times that this program prints are not a GPU's. A clock on the host times the simulator, "

@@ -2,6 +2,8 @@
 #include <bits/stdc++.h>
 #include <cuda.h>
 #include <device_launch_parameters.h>
+#include <malloc.h>
+#include <omp.h>
 #include <sys/time.h>
 
 __constant__ int factor;
@@ -54,7 +56,7 @@ int main() {
   Matrix m;
   cudaMallocPitch(&m.data, &m.pitch, 8, 2);
   cudaMemcpy2D(m.data, m.pitch, host.data(), 8, 8, 2, cudaMemcpyHostToDevice);
-  corner<<<1, 1>>>(m);
+  corner << <1, 1 >> > (m);  // as Visual Studio writes it
   cudaMemcpy2D(host.data(), 8, m.data, m.pitch, 8, 2, cudaMemcpyDeviceToHost);
   std::cout << "pitched " << host[2] << host[3] << "\n";
 

@@ -116,7 +116,7 @@ def for_the_simulator(ir: str) -> tuple[str, dict[str, Any]]:
         functions[found[1]]["parameters"] = _parameters(found[2], found[3])
         return found[0]
 
-    ir = _with_made_up_maths(FUNCTION.sub(one_function, ir))
+    ir = _with_made_up_maths(_with_roundings(FUNCTION.sub(one_function, ir)))
     # A float4 is copied in one request, as nvcc would.
     ir = re.sub(
         r"call void @llvm\.memcpy\S*\(ptr align 16 (%\S+), ptr align 16 (%\S+), i64 16, i1 false\)"
@@ -150,6 +150,24 @@ def _parameters(heading: str, body: str) -> list[tuple[str, str, bool]]:
         own = (indexed or [""])[0] if is_pointer else kind.split()[0]
         found.append((name, KINDS.get(own, "V0") if own else "", is_pointer))
     return found
+
+
+def _with_roundings(ir: str) -> str:
+    """lround, lrint and modf, which clang leaves to a library, in terms of what PTX has."""
+    pattern = r"@llvm\.((?:ll?)(round|rint)\.(i\d\d)|modf)\.f(32|64)\("
+    for name, how, whole, bits in sorted(set(re.findall(pattern, ir))):
+        kind, old = "float" if bits == "32" else "double", f"@llvm.{name}.f{bits}("
+        result, new = whole or f"{{ {kind}, {kind} }}", old.replace("llvm", "gpumath")
+        body = [f"%w = call {kind} @llvm.{how or 'trunc'}.f{bits}({kind} %x)"]
+        body += [f"%y = fptosi {kind} %w to {whole}"] if whole else [
+            f"%f = fsub {kind} %x, %w",
+            f"%z = insertvalue {result} poison, {kind} %f, 0",
+            f"%y = insertvalue {result} %z, {kind} %w, 1",
+        ]  # fmt: skip
+        ir = re.sub(rf"(?m)^declare .*{re.escape(old)}.*$", "", ir).replace(old, new)
+        ir += f"\ndefine internal {result} {new}{kind} %x) alwaysinline {{\n"
+        ir += "\n".join([*body, f"ret {result} %y", "}\n"])
+    return ir
 
 
 def _with_made_up_maths(ir: str) -> str:

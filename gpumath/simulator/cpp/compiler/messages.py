@@ -11,7 +11,7 @@ LIBRARIES = {
     "cusparse": "cuSPARSE", "cusolver": "cuSOLVER", "cub/": "CUB", "cutlass/": "CUTLASS",
     "cute/": "CUTLASS", "nccl": "NCCL", "cuda/": "libcu++", "torch/": "PyTorch", "ATen/": "PyTorch",
     "nvml": "NVML", "nvrtc": "NVRTC", "npp": "NPP", "cuda_fp8": "CUDA's fp8 types",
-    "cuda_pipeline": "CUDA's pipelines", "omp.h": "OpenMP", "mpi.h": "MPI",
+    "cuda_pipeline": "CUDA's pipelines", "mpi.h": "MPI",
 }  # fmt: skip
 UNKNOWN_NAME = re.compile(
     r"(?:identifier|type name|template|member|namespace) (?:named )?"

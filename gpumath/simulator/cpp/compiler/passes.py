@@ -37,6 +37,8 @@ TO_OBJECT = "-w -O1 -fPIC -c"
 CPP_LIBRARY = re.compile(
     r"(?m)^(declare .*|@\S+ = external .*)?@(_Z[NSTdn]|__cxa_(?!atexit)|__gxx)"
 )
+# Visual Studio's editor writes a launch as << < and >> >, which nvcc takes.
+SPLIT_LAUNCH = re.compile(rb"<( ?)<( *)<([^;]*?)>( ?)>( *)>(?=\s*\()")
 FIRST_LINK = {
     "cc": "building the C library, once for this user. That takes some seconds.",
     "c++": "building the C++ library, once for this user. That takes a minute or two.",
@@ -101,6 +103,9 @@ class Passes:
         if request.source:
             saved.write_text(f'#line 1 "{file}"\n' + request.source.lstrip("\ufeff"), "utf-8")
             common += ["-iquote", "."]
+        if (mended := SPLIT_LAUNCH.sub(rb"<<<\1\2\3>>>\4\5", text := saved.read_bytes())) != text:
+            (copy := self.scratch / "mended").write_bytes(mended)
+            common += ["-Xclang", "-remap-file", "-Xclang", f"{saved};{copy}"]
         (tag := self.scratch / "unit").write_text(f"{number} ")  # in place of the GPU's code
         for_host = [*common, *FOR_HOST.split(), *[*WITH_A_TAG.split(), tag] * is_cuda, "-o", host]
         for_device = [*common, *FOR_DEVICE.split(), "-o", device]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,9 @@ MATHS: dict[str, Callable[..., Any]] = {
     },
     **{name: by_element(getattr(math, name)) for name in ("erf", "erfc", "lgamma", "remainder")},
     "tgamma": by_element(math.gamma),
+    "normcdfinv": by_element(
+        lambda p: NormalDist().inv_cdf(p) if p not in (0, 1) else (p - 0.5) * math.inf
+    ),
     "pow": np.power,
     "fdim": lambda x, y: np.where(x <= y, 0.0, x - y)[()],
     "logb": lambda x: np.floor(np.log2(abs(x))),

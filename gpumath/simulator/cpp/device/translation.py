@@ -49,7 +49,13 @@ class Routine:
         step = effects.translate(instruction, self.operands, line) or pure.translate(
             instruction, self.operands
         )
-        return step or effects.refusal(f"the instruction {'.'.join(instruction.words)}", line)
+        unknown = [each for each in instruction.operands if not self.operands.is_known(each)]
+        what = (
+            f"the register {unknown[0]}"
+            if unknown
+            else f"the instruction {'.'.join(instruction.words)}"
+        )
+        return step or effects.refusal(what, line)
 
     def _tally(self, block: Block, instruction: Instruction, line: Line) -> None:
         name, kind = instruction.words[0], instruction.words[-1]

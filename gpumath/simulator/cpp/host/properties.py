@@ -7,7 +7,7 @@ from gpumath.simulator.core.launch import LARGEST_BLOCK, LARGEST_GRID, MOST_IN_A
 
 YES = (
     "deviceOverlap concurrentKernels unifiedAddressing managedMemory concurrentManagedAccess "
-    "canMapHostMemory"
+    "canMapHostMemory memoryPoolsSupported globalL1CacheSupported localL1CacheSupported"
 )
 BUS_BITS = 1024  # the table has only the bandwidth, so the memory's clock is what gives that
 

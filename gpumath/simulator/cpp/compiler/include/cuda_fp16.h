@@ -23,3 +23,6 @@ GPUMATH_DEVICE half atomicAdd(half *place, half value) {
 GPUMATH_DEVICE half2 atomicAdd(half2 *place, half2 value) {
   return {atomicAdd(&place->x, value.x), atomicAdd(&place->y, value.y)};
 }
+#define GPUMATH_TO_HALF(end, mode) GPUMATH_DEVICE half __float2half_##end(float x) { \
+  half h; asm("cvt." mode ".f16.f32 %0, %1;" : "=h"(h.bits) : "f"(x)); return h; }
+GPUMATH_TO_HALF(rz, "rz") GPUMATH_TO_HALF(rd, "rm") GPUMATH_TO_HALF(ru, "rp")

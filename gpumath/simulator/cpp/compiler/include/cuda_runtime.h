@@ -35,8 +35,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <cmath>
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
 #pragma clang force_cuda_host_device end
 #include <cstdlib>
+#include <float.h>
 #include <limits.h>
 #include <new>
 #include <stddef.h>

@@ -16,6 +16,12 @@ struct GM_ONE {
     else
       GM_EITHER(bits, asm("cvt.rn." GM_KIND ".f64 %0, %1;" : "=h"(bits) : "d"((double)x)), gpumath_narrow(x, GM_FRACTION_BITS));
   }
+  __host__ __device__ operator float() const volatile {
+    GM_ONE plain;
+    return plain.bits = bits, plain;
+  }
+  template <class = void> __host__ __device__ GM_ONE(const volatile GM_ONE &other) : bits(other.bits) {}
+  template <class = void> __host__ __device__ void operator=(GM_ONE other) volatile { bits = other.bits; }
   __host__ __device__ operator float() const {
     float x;
     GM_EITHER(x, asm("cvt.f32." GM_KIND " %0, %1;" : "=f"(x) : "h"(bits)), gpumath_widen(bits, GM_FRACTION_BITS));
@@ -67,6 +73,9 @@ GPUMATH_BOTH GM_ONE __habs(GM_ONE a) { return a.bits &= 0x7FFF, a; }
 GPUMATH_BOTH GM_TWO __hneg2(GM_TWO a) { return {__hneg(a.x), __hneg(a.y)}; }
 GPUMATH_BOTH GM_TWO __habs2(GM_TWO a) { return {__habs(a.x), __habs(a.y)}; }
 GM_ONLY(GM_ONE, T) operator-(T a) { return __hneg(a); }
+GPUMATH_BOTH GM_TWO operator-(GM_TWO a) { return __hneg2(a); }
+GPUMATH_BOTH GM_ONE &operator++(GM_ONE &a) { return a += 1; }
+GPUMATH_BOTH GM_ONE operator++(GM_ONE &a, int) { GM_ONE old = a; return ++a, old; }
 GPUMATH_BOTH bool __hisnan(GM_ONE a) { return isnan((float)a); }
 GPUMATH_BOTH int __hisinf(GM_ONE a) { return isinf((float)a) ? (a > 0 ? 1 : -1) : 0; }
 GPUMATH_BOTH bool __hne(GM_ONE a, GM_ONE b) { return a < b || a > b; }

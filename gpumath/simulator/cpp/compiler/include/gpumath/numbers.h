@@ -27,11 +27,16 @@ GPUMATH_EXTREME(max, >)
     T turn = remainder##f(x, 2); \
     return sin##f((T)M_PI * (fabs##f(turn) > (T)0.5 ? copysign##f(1, turn) - turn : turn)); \
   } \
+  extern "C" __device__ T normcdfinv##f(T); \
+  GPUMATH_DEVICE T erfinv##f(T x) { return normcdfinv(0.5 + x / 2.0) * M_SQRT1_2; } \
+  GPUMATH_DEVICE T rhypot##f(T x, T y) { return 1 / hypot##f(x, y); } \
+  GPUMATH_DEVICE T norm3d##f(T x, T y, T z) { return hypot##f(hypot##f(x, y), z); } \
+  GPUMATH_DEVICE T rnorm3d##f(T x, T y, T z) { return 1 / norm3d##f(x, y, z); } \
   GPUMATH_BOTH T gpumath_normcdf##f(T x) { return erfc##f(-x * (T)M_SQRT1_2) / 2; } \
   GPUMATH_BOTH void gpumath_sincos##f(T x, T *s, T *c) { *s = sin##f(x), *c = cos##f(x); } \
   GPUMATH_BOTH void gpumath_sincospi##f(T x, T *s, T *c) { *s = gpumath_sinpi##f(x), *c = gpumath_cospi##f(x); }
-GPUMATH_MATHS(float, f)
 GPUMATH_MATHS(double, )
+GPUMATH_MATHS(float, f)
 template <class T> GPUMATH_BOTH std::enable_if_t<std::is_same_v<T, float>, T> gpumath_rsqrt(T x) { return gpumath_rsqrtf(x); }
 GPUMATH_BOTH void gpumath_sincos(float x, float *s, float *c) { gpumath_sincosf(x, s, c); }
 #define rsqrtf gpumath_rsqrtf
@@ -84,6 +89,7 @@ GPUMATH_DEVICE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
   GPUMATH_3(__fmaf_##end, "fma." mode ".f32", float, "f") GPUMATH_3(__fma_##end, "fma." mode ".f64", double, "d") \
   GPUMATH_1(__fsqrt_##end, "sqrt." mode ".f32", float, "f", float, "f") \
   GPUMATH_1(__dsqrt_##end, "sqrt." mode ".f64", double, "d", double, "d") \
+  GPUMATH_1(__drcp_##end, "rcp." mode ".f64", double, "d", double, "d") \
   GPUMATH_1(__frcp_##end, "rcp." mode ".f32", float, "f", float, "f") \
   GPUMATH_1(__float2int_##end, "cvt." mode "i.s32.f32", int, "r", float, "f") \
   GPUMATH_1(__float2uint_##end, "cvt." mode "i.u32.f32", unsigned, "r", float, "f") \

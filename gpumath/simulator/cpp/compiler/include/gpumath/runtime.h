@@ -109,6 +109,10 @@ GPUMATH_COPY cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpy
 GPUMATH_COPY cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind) { return cudaMemcpyAsync(to, from, size, kind); }
 inline cudaError_t cudaMemsetAsync(void *to, int value, size_t size, cudaStream_t stream = 0) GPUMATH_DO("memset", stream, to, value & 255, size)
 inline cudaError_t cudaMemset(void *to, int value, size_t size) { return cudaMemsetAsync(to, value, size); }
+inline cudaError_t cudaMemset2D(void *to, size_t pitch, int value, size_t width, size_t height) {
+  while (height--) cudaMemset((char *)to + height * pitch, value, width);
+  return cudaSuccess;
+}
 
 // A symbol is the variable itself, or its address as a const void *.
 template <class T> inline cudaError_t cudaGetSymbolAddress(void **pointer, const T &symbol) {
@@ -130,6 +134,7 @@ GPUMATH_COPY cudaMemcpyFromSymbolAsync(void *to, const T &symbol, size_t size, s
   cudaError_t error = cudaGetSymbolAddress(&from, symbol);
   return error ? error : cudaMemcpyAsync(to, (char *)from + offset, size, kind, stream);
 }
+template <class T> inline cudaError_t cudaGetSymbolSize(size_t *size, const T &symbol) { return *size = sizeof symbol, cudaSuccess; }
 #define cudaMemcpyToSymbol cudaMemcpyToSymbolAsync
 #define cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync
 
@@ -140,12 +145,26 @@ inline unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared
 extern "C" inline __attribute__((used)) cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block,
                                                                     void **arguments, size_t shared, cudaStream_t stream)
   GPUMATH_DO("launch", stream, kernel, shared, arguments, grid.x, grid.y, grid.z, block.x, block.y, block.z)
+template <class Kernel>
+inline cudaError_t cudaLaunchKernel(Kernel *kernel, dim3 grid, dim3 block, void **arguments, size_t shared = 0, cudaStream_t stream = 0) {
+  return cudaLaunchKernel((const void *)kernel, grid, block, arguments, shared, stream);
+}
 template <class Kernel> inline cudaError_t cudaFuncSetAttribute(Kernel *kernel, cudaFuncAttribute attribute, int value) {
   return attribute == 8 ? (cudaError_t)gpumath_ask("allow_shared", kernel, value) : cudaSuccess;
 }
 template <class Kernel>
 inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel *kernel, int threads, size_t shared)
   GPUMATH_DO("blocks_that_fit", blocks, kernel, threads, shared)
+template <class Kernel>
+inline cudaError_t cudaOccupancyMaxPotentialBlockSize(int *grid, int *block, Kernel *kernel, size_t shared = 0, int most = 0) {
+  int best = 0, sms = gpumath_ask("property", "multiProcessorCount", 19);
+  for (int threads = most ? most : 1024, blocks = 0; threads > 0; threads -= 32) {
+    if (cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared)) return error;
+    if (blocks * threads > best) best = blocks * threads, *grid = blocks * sms, *block = threads;
+  }
+  return cudaSuccess;
+}
+inline cudaError_t cudaThreadExit() GPUMATH_DO("reset")
 inline cudaError_t cudaDeviceSynchronize() GPUMATH_DO("synchronize")
 inline cudaError_t cudaThreadSynchronize() GPUMATH_DO("synchronize")
 inline cudaError_t cudaDeviceReset() GPUMATH_DO("reset")
@@ -177,6 +196,7 @@ inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
 template <class... Any> inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t *made, cudaGraph_t graph, Any...) {
   return *made = (cudaGraphExec_t)graph, cudaSuccess;
 }
+inline cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned) GPUMATH_DO("new_handle", graph)
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) GPUMATH_DO("launch_graph", graph)
 GPUMATH_NOTHING_TO_DO(cudaStreamDestroy) GPUMATH_NOTHING_TO_DO(cudaStreamQuery)
 GPUMATH_NOTHING_TO_DO(cudaEventDestroy) GPUMATH_NOTHING_TO_DO(cudaEventQuery)
@@ -185,6 +205,7 @@ GPUMATH_NOTHING_TO_DO(cudaMemPrefetchAsync) GPUMATH_NOTHING_TO_DO(cudaMemAdvise)
 GPUMATH_NOTHING_TO_DO(cudaStreamAttachMemAsync) GPUMATH_NOTHING_TO_DO(cudaSetDeviceFlags)
 GPUMATH_NOTHING_TO_DO(cudaFuncSetCacheConfig) GPUMATH_NOTHING_TO_DO(cudaDeviceSetCacheConfig)
 GPUMATH_NOTHING_TO_DO(cudaDeviceSetSharedMemConfig) GPUMATH_NOTHING_TO_DO(cudaDeviceSetLimit)
+GPUMATH_NOTHING_TO_DO(cudaFuncSetSharedMemConfig)
 GPUMATH_NOTHING_TO_DO(cudaProfilerStart) GPUMATH_NOTHING_TO_DO(cudaProfilerStop)
 
 // The device. Each property has a type, a field of cudaDeviceProp, and an attribute's name.
@@ -205,7 +226,13 @@ GPUMATH_NOTHING_TO_DO(cudaProfilerStart) GPUMATH_NOTHING_TO_DO(cudaProfilerStop)
   X(int, concurrentManagedAccess, ConcurrentManagedAccess) X(int, canMapHostMemory, CanMapHostMemory) \
   X(int, integrated, Integrated) X(int, kernelExecTimeoutEnabled, KernelExecTimeout) \
   X(int, computeMode, ComputeMode) X(int, ECCEnabled, EccEnabled) X(int, cooperativeLaunch, CooperativeLaunch) \
-  X(int, pciBusID, PciBusId) X(int, pciDeviceID, PciDeviceId) X(int, pciDomainID, PciDomainId)
+  X(int, pciBusID, PciBusId) X(int, pciDeviceID, PciDeviceId) X(int, pciDomainID, PciDomainId) \
+  X(int, pageableMemoryAccess, PageableMemoryAccess) X(int, isMultiGpuBoard, IsMultiGpuBoard) \
+  X(int, pageableMemoryAccessUsesHostPageTables, PageableMemoryAccessUsesHostPageTables) X(int, tccDriver, TccDriver) \
+  X(int, memoryPoolsSupported, MemoryPoolsSupported) X(int, streamPrioritiesSupported, StreamPrioritiesSupported) \
+  X(int, globalL1CacheSupported, GlobalL1CacheSupported) X(int, localL1CacheSupported, LocalL1CacheSupported) \
+  X(int, computePreemptionSupported, ComputePreemptionSupported) X(int, maxTexture1D, MaxTexture1DWidth) \
+  X(int, persistingL2CacheMaxSize, MaxPersistingL2CacheSize) X(size_t, surfaceAlignment, SurfaceAlignment)
 #define GPUMATH_SIDES(X) \
   X(, maxThreadsDim[0], MaxBlockDimX) X(, maxThreadsDim[1], MaxBlockDimY) X(, maxThreadsDim[2], MaxBlockDimZ) \
   X(, maxGridSize[0], MaxGridDimX) X(, maxGridSize[1], MaxGridDimY) X(, maxGridSize[2], MaxGridDimZ)
@@ -213,11 +240,12 @@ GPUMATH_NOTHING_TO_DO(cudaProfilerStart) GPUMATH_NOTHING_TO_DO(cudaProfilerStop)
 #define GPUMATH_ATTRIBUTE(type, field, attribute) cudaDevAttr##attribute,
 #define GPUMATH_FILL(type, field, attribute) device->field = gpumath_ask("property", #field, sizeof #field - 1);
 #define GPUMATH_PICK(type, field, attribute) if (wanted == cudaDevAttr##attribute) *value = device.field;
-struct cudaDeviceProp { char name[256]; int maxThreadsDim[3], maxGridSize[3]; GPUMATH_PROPERTIES(GPUMATH_FIELD) };
+struct cudaDeviceProp { char name[256]; int maxThreadsDim[3], maxGridSize[3], maxTexture2D[2], maxTexture3D[3]; GPUMATH_PROPERTIES(GPUMATH_FIELD) };
 enum cudaDeviceAttr { GPUMATH_PROPERTIES(GPUMATH_ATTRIBUTE) GPUMATH_SIDES(GPUMATH_ATTRIBUTE) };
 inline cudaError_t cudaSetDevice(int number) GPUMATH_DO("use_device", number)
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *device, int number) {
   if (number) return cudaSetDevice(number);
+  *device = {};
   GPUMATH_PROPERTIES(GPUMATH_FILL) GPUMATH_SIDES(GPUMATH_FILL)
   GPUMATH_DO("device_name", device->name)
 }
@@ -228,6 +256,8 @@ inline cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr wanted, int
   return cudaSuccess;
 }
 inline cudaError_t cudaGetDevice(int *number) { return *number = 0, cudaSuccess; }
+inline cudaError_t cudaChooseDevice(int *number, const cudaDeviceProp *) { return cudaGetDevice(number); }
+inline cudaError_t cudaDeviceCanAccessPeer(int *can, int, int) { return *can = 0, cudaSuccess; }
 inline cudaError_t cudaGetDeviceCount(int *count) { return *count = 1, cudaSuccess; }
 inline cudaError_t cudaRuntimeGetVersion(int *version) { return *version = CUDART_VERSION, cudaSuccess; }
 inline cudaError_t cudaDriverGetVersion(int *version) { return cudaRuntimeGetVersion(version); }
