@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 F, H, B = np.float32, np.float16, ml_dtypes.bfloat16
-i = np.arange(128)
+i = np.arange(128, dtype=np.int64)
 t, lane = i % 64, i % 32
 n = np.random.default_rng(0).integers(-(2**31), 2**31, 128).astype(np.int32)
 n[:6] = 0, 1, -1, 2**31 - 1, -(2**31), 255

@@ -2,9 +2,9 @@
 #include <bits/stdc++.h>
 #include <cuda.h>
 #include <device_launch_parameters.h>
-#include <malloc.h>
 #include <omp.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 __constant__ int factor;
 __device__ int launches;

@@ -16,9 +16,10 @@ TO_WHOLE = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
 def fused(a: Any, b: Any, c: Any) -> Any:
     """a * b + c. A product of float32s is exact in a float64; one of float64s is done in halves."""
     if a.dtype != F64:
+        a, b = (b, a) if isinstance(b, np.ndarray) else (a, b)
         wide = a.astype(F64)
         wide *= b
-        wide += c
+        wide += c if isinstance(wide, np.ndarray) else c.astype(F64)
         return wide.astype(a.dtype)
     (a1, a2), (b1, b2), product = _halves(a), _halves(b), a * b
     lost_by_product = a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2

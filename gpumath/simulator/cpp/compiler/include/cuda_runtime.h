@@ -22,22 +22,36 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __forceinline__ __inline__ __attribute__((always_inline))
 
-// The C library's own declarations serve on the device too. A call of one becomes an instruction
-// that NumPy works out, or is refused by name.
+#define GPUMATH_DEVICE static __device__ __forceinline__
+#define GPUMATH_BOTH static __host__ __device__ __forceinline__
+
+// The declarations of math.h serve on the device too. A call of one becomes an instruction that
+// NumPy works out, or is refused by name. The rest of the C library is mostly for the host alone.
 #define __CRT__NO_INLINE
 #define _USE_MATH_DEFINES
+#define NOMINMAX
 #include <limits>
 #include <type_traits>
 #pragma clang force_cuda_host_device begin
+#include <__math/abs.h>
+#pragma clang force_cuda_host_device end
 #include <assert.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+extern "C" {
+__device__ int printf(const char *, ...);
+__device__ void *malloc(size_t);
+__device__ void free(void *);
+}
+GPUMATH_DEVICE void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
+GPUMATH_DEVICE void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
+GPUMATH_DEVICE int abs(int x) { return __builtin_abs(x); }
+GPUMATH_DEVICE long labs(long x) { return __builtin_labs(x); }
+GPUMATH_DEVICE long long llabs(long long x) { return __builtin_llabs(x); }
+#pragma clang force_cuda_host_device begin
+#include <math.h>
 #include <cmath>
-#if __has_include(<malloc.h>)
-#include <malloc.h>
-#endif
 #pragma clang force_cuda_host_device end
 #include <cstdlib>
 #include <float.h>
@@ -48,8 +62,6 @@
 #include <time.h>
 #include <utility>
 
-#define GPUMATH_DEVICE static __device__ __forceinline__
-#define GPUMATH_BOTH static __host__ __device__ __forceinline__
 #include "gpumath/vectors.h"
 #include "gpumath/runtime.h"
 #include "gpumath/numbers.h"
