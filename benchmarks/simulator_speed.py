@@ -1,4 +1,7 @@
-"""The simulator against Numba's, and against itself on more threads. Needs numba-cuda; no GPU."""
+"""The simulator: C++ against Python, more threads against fewer, and ours against Numba's.
+
+The last needs numba-cuda, and is left out without it. None needs a GPU.
+"""
 
 import os
 import sys
@@ -6,15 +9,18 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from runpy import run_path
 from typing import Any
 
 import numpy as np
 
+from gpumath import cuda
 from gpumath.measure.launches import for_numba
 
 ROOT = Path(__file__).resolve().parents[1]
+IN_CPP = ROOT / "tests/cpp/lecture_5.cu"
 
 
 def best(action: Callable[[], object], tries: int) -> float:
@@ -26,38 +32,61 @@ def best(action: Callable[[], object], tries: int) -> float:
     return min(timed() for _ in range(tries))
 
 
+def peak_bytes(action: Callable[[], object]) -> int:
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def the_two_languages(lecture: dict[str, Any]) -> None:
+    print("| GEMM | Side | C++'s time, over Python's |\n|---|--:|--:|")
+    for name, side in [("naive", 256), ("tiled", 256), ("naive", 1024)]:
+        a, c = lecture["floats"](side, side), np.zeros((side, side), np.float32)
+        shape, tries = ((side // 32,) * 2, (32, 32)), 5 if side < 1000 else 1
+        cpp = best(partial(cuda.RawKernel(IN_CPP, name), *shape, (a, a, c, side, side)), tries)
+        python = best(partial(lecture[name][shape], a, a, c), tries)
+        assert np.allclose(c, 2 * tries * a @ a, rtol=1e-3)
+        print(f"| {name} | {side:,} | {cpp / python:.2f} |")
+
+
+def growth(lecture: dict[str, Any]) -> None:
+    print("\n| Vector add | Threads | Time, over the last row's | Memory, over the arrays' |")
+    print("|---|--:|--:|--:|")
+    for language in ("Python", "C++"):
+        last = None
+        for threads in (10**5, 10**6, 10**7):
+            arrays, blocks = [np.ones(threads, np.float32) for _ in range(3)], -(-threads // 256)
+            launch = (
+                partial(lecture["add"][blocks, 256], *arrays)
+                if language == "Python"
+                else partial(cuda.RawKernel(IN_CPP, "add"), blocks, 256, (*arrays, threads))
+            )
+            seconds, memory = best(launch, 3), peak_bytes(launch) / (12 * threads)
+            more = f"{seconds / last:.1f}" if last else ""
+            print(f"| {language} | {threads:,} | {more} | {memory:.1f} |")
+            last = seconds
+
+
 def against_numba(lecture: dict[str, Any]) -> None:
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
-    from numba import cuda
+    from numba import cuda as numba
 
-    print("| GEMM of 64 | Times as fast as Numba's simulator |\n|---|--:|")
+    print("\n| GEMM of 64 | Times as fast as Numba's simulator |\n|---|--:|")
     for name in ("naive", "tiled"):
         a, ours, theirs = lecture["floats"](64, 64), *np.zeros((2, 64, 64), np.float32)
         kernel, shape = lecture[name], ((2, 2), (32, 32))
-        slow = best(partial(cuda.jit(for_numba(kernel, cuda))[shape], a, a, theirs), 3)
+        slow = best(partial(numba.jit(for_numba(kernel, numba))[shape], a, a, theirs), 3)
         kernel[shape](a, a, ours)
         assert np.allclose(ours, a @ a) and np.allclose(theirs, 3 * ours)
         print(f"| {name} | {slow / best(partial(kernel[shape], a, a, ours), 9):.0f} |")
 
 
-def growth(lecture: dict[str, Any]) -> None:
-    print("\n| Threads of a vector add | Time, over the last row's | Memory, over the arrays' |")
-    print("|--:|--:|--:|")
-    last = None
-    for threads in (10**5, 10**6, 10**7):
-        arrays = [np.ones(threads, np.float32) for _ in range(3)]
-        launch = partial(lecture["add"][-(-threads // 256), 256], *arrays)
-        seconds = best(launch, 3)
-        tracemalloc.start()
-        launch()
-        memory = tracemalloc.get_traced_memory()[1] / sum(each.nbytes for each in arrays)
-        tracemalloc.stop()
-        print(f"| {threads:,} | {f'{seconds / last:.1f}' if last else ''} | {memory:.1f} |")
-        last = seconds
-
-
 if __name__ == "__main__":
     sys.path.insert(0, str(ROOT))
     kernels = run_path(str(ROOT / "05_warps_and_kernels.py"))
-    against_numba(kernels)
+    the_two_languages(kernels)
     growth(kernels)
+    if find_spec("numba"):
+        against_numba(kernels)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import cpp_cases
 import ml_dtypes
 import numpy as np
 import pytest
@@ -187,3 +188,8 @@ def test_sweeps_stay_within_a_quarter_of_the_free_memory():
     for sweep in (sweeps.stream_sweep, sweeps.gemm_sweep):
         assert len(sweep(DEVICE)) > 5
         assert 0 < pool.total_bytes() <= free / 4
+
+
+def test_the_cpp_cases_give_what_the_simulator_is_held_to():
+    module = DEVICE.xp.RawModule(code=cpp_cases.SOURCE, backend="nvcc", options=("-std=c++17",))
+    assert cpp_cases.check_each(module.get_function, DEVICE.xp.asarray, DEVICE.xp.asnumpy) == []

@@ -4,7 +4,7 @@ import re
 import runpy
 
 import pytest
-from conftest import ROOT, python
+from conftest import ROOT, in_this_process, python
 
 from gpumath.commands.lab import solved
 
@@ -30,6 +30,22 @@ def test_untouched_and_solved(attempt, number):
     assert status == 1 and UNTOUCHED[number - 1] in text
     status, text = attempt(solved(LABS[number]))
     assert status == 0 and text.endswith("Passed.")
+
+
+UNTOUCHED_CPP = [*UNTOUCHED[:8], "out of bounds"]
+
+
+@pytest.mark.parametrize("number", LABS)
+def test_the_cpp_form(number, tmp_path, monkeypatch, capsys):
+    def lab(*arguments, status=0):
+        return in_this_process(monkeypatch, capsys, "lab", *arguments, status=status)
+
+    monkeypatch.chdir(tmp_path)
+    copy = LABS[number].with_suffix(".cu").name
+    assert f"gpumath lab {copy}" in lab(number, "--cpp").out
+    assert UNTOUCHED_CPP[number - 1] in (text := lab(copy, status=1).text) and "cuda." not in text
+    (tmp_path / "mine.cu").write_text(lab(number, "--cpp", "--solution").out, "utf-8")
+    assert lab("mine.cu").text.endswith("Passed.")
 
 
 # The lab; what to change in its solution; whether the answer is still right; and the hint.

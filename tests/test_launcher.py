@@ -233,6 +233,10 @@ def test_an_install_runs_from_an_empty_folder(tmp_path, kind, monkeypatch):
     (empty / "solved.py").write_text(run(command, "lab", 4, "--solution", cwd=empty), "utf-8")
     assert "Passed." in run(interpreter, "solved.py", cwd=empty)
     assert "floor" in run(command, "profile", "solved.py", cwd=empty)
+    if kind == "wheel":
+        source_text = '__global__ void k() { printf("%d", 6 * 7); } int main() { k<<<1, 1>>>(); cudaDeviceSynchronize(); }'
+        (empty / "k.cu").write_text(source_text)
+        assert run(command, "profile", "k.cu", cwd=empty).startswith("42")
     assert "sms=46" in run(command, "card", "RTX 3070", cwd=empty)
     assert "<style>" in run(command, "2", "--demo", "1", "--format", "html", cwd=empty)
     if kind != "editable":

@@ -109,3 +109,25 @@ def test_a_report():
     kernel = function_from("def f(x):\n    x[0] = cuda.grid(1)\n")
     shown = cuda.launch(kernel, 1, 64, [np.zeros(1)])._repr_html_()
     assert "x[0] = cuda.grid(1)" in shown and "race" in shown and "<table" in shown
+
+
+def test_a_cell_of_cuda_cpp(tmp_path):
+    program = """%%cuda --card t4
+__global__ void last(int *x) { *x = threadIdx.x; }
+int main() {
+  int *x;
+  cudaMalloc(&x, 4), last<<<1, 32>>>(x), puts("launched <once>");
+  return 3;
+}"""
+    cells = ["%load_ext gpumath", program, program.replace("*x =", "*y =")]
+    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+    folder = {"metadata": {"path": tmp_path}}
+    NotebookClient(notebook, timeout=120, allow_errors=True, resources=folder).execute()
+    ran, broken = (
+        "".join(out.get("text") or out["data"]["text/html"] for out in cell.outputs)
+        for cell in notebook.cells[1:]
+    )
+    assert all(
+        words in ran for words in ["launched <once>", "Tesla T4", "Line 2: ", "status was 3"]
+    )
+    assert "cell.cu:2" in broken and "Traceback" not in broken and not [*tmp_path.iterdir()]

@@ -132,3 +132,17 @@ def test_measuring_with_the_simulator_in_the_gpus_place(monkeypatch):
     assert "k 40 ms 160 ms 25%" in text(3)
     with pytest.raises(GpuMathError, match="wrong answer"):
         text(4)
+
+
+def test_a_sample_of_a_scripts_blocks(tmp_path):
+    source = """import numpy as np
+from numba import cuda
+@cuda.jit
+def mark(x):
+    x[cuda.grid(1)] = 1
+x = np.zeros((4000, 256), np.float32)
+mark[4000, 256](x.ravel())
+print("ran", int(x[0, 0]), int(x[-1, 0]), int(x[:, 0].sum()) < 400)"""
+    done = profile(tmp_path, source, "--sample")
+    assert "ran 1 1 True" in done.stdout and "results will be wrong" in done.stderr
+    assert "In all 100% 32,000 128,000" in " ".join(done.stdout.split())
