@@ -266,7 +266,7 @@ def test_a_long_launch_is_refused_after_two_batches():
 def test_a_long_launch_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr("gpumath.kernels.progress.QUIET_SECONDS", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    cuda.launch(function_from("def k(): pass"), 32, 1024, ())
+    cuda.launch(function_from("def k(): pass"), 64, 1024, ())
     assert "\rsimulating k: 50%, about 0 s left" in capsys.readouterr().err
 
 

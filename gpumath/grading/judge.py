@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,9 +62,11 @@ def judge(
 
 
 def _located(mistake: GpuMathError) -> str:
-    frames = traceback.extract_tb(mistake.__traceback__)[1:]
-    own = [frame for frame in frames if frame.filename == frames[0].filename]
-    return str(mistake) if isinstance(mistake, KernelError) else f"line {own[-1].lineno}: {mistake}"
+    frames, ours = traceback.extract_tb(mistake.__traceback__), Path(__file__).parents[1]
+    own = [frame for frame in frames if not Path(frame.filename).is_relative_to(ours)]
+    if isinstance(mistake, KernelError):
+        return str(mistake)
+    return f"line {own[-1].lineno}: {mistake}" if own else f"the launch: {mistake}"
 
 
 def _what_is_wrong(got: Array, expected: Array) -> str:

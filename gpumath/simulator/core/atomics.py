@@ -47,7 +47,7 @@ def atomic(
     dtype, kinds = place.dtype, "iuf" if name in ON_NUMBERS else "iu"
     if dtype.kind not in kinds or (dtype.itemsize < 4 and dtype.kind != "f" and name != "cas"):
         raise GpuMathError(f"CUDA has no such atomic for an array of {dtype}")
-    index = memory.reach(run, "atomic", place)
+    index = memory.reach(run, "atomic", place._replace(manner="ticket" * is_wanted))
     at, data = (
         place.pattern.elements if isinstance(index, slice) else index,
         memory.from_start(place),
@@ -64,6 +64,9 @@ def atomic(
             found[turn] = old = data[position]
             data[position] = update(old, *own)
     run.stores += not np.array_equal(before, data[at], equal_nan=dtype.kind == "f")
+    run.has_tickets |= is_wanted
+    if run.fences.is_used:
+        memory.signal(run, place, found == values[0] if name == "cas" else True, is_wanted)
     return run.mask.spread(found)
 
 

@@ -17,7 +17,7 @@ LINES_PER_CYCLE = 4  # that L1 can look up
 
 @dataclass(frozen=True)
 class Problem:
-    kind: str  # "race", "uninitialised" or "barrier"
+    kind: str  # "race", "uninitialised", "barrier" or "mask"
     line: int
     message: str
 

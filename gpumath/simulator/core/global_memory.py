@@ -2,7 +2,8 @@
 
 An array that is only read cannot race. Nor can one in which each cell has a single owner, which
 takes one number a cell to see. Only the rest need a History. When an array turns out to deserve a
-closer watch than it has had, the launch starts again.
+closer watch than it has had, the launch starts again. It does so too for each window of an array
+that is too large to watch all at once.
 """
 
 from enum import IntEnum
@@ -15,9 +16,11 @@ from gpumath.simulator.core.memory import Index, Place, report_unwritten
 from gpumath.simulator.core.races import History
 from gpumath.simulator.core.requests import SECTOR, WORD, Pattern
 from gpumath.simulator.core.run import Run
-from gpumath.simulator.core.watched import Watched
+from gpumath.simulator.core.watched import EVERY_LANE, Watched
 
 MOST_PUT_OFF = 32  # reads that are kept, in case the array is written after all
+LEAST_ROOM = 2**25  # bytes for the watch over an array. A larger one gets as many as it has
+WATCH_BYTES = 0, 4, 32  # for a cell, at each closeness
 ATOMICS_ONLY = np.uint32(2**32 - 1)  # in place of an owner
 
 
@@ -48,7 +51,24 @@ class Global(Watched):
         self.fetched, self.written = np.zeros((2, self.size // SECTOR + 1), bool)
         self.put_off: list[tuple[Pattern, int, int]] = []
         self.owners: Vector | None = None
-        self.history = History(self.size // (self.cell_bytes or 1))
+        self.history = History(0)
+        self._open_window()
+
+    def _open_window(self) -> None:
+        if self.closeness:
+            cells = max(LEAST_ROOM, self.size) // WATCH_BYTES[self.closeness] // SECTOR * SECTOR
+            whole = -(-self.size // SECTOR) * SECTOR
+            self.end_watched = min(whole, self.first_watched + cells * self.cell_bytes)
+            self.history = History((self.end_watched - self.first_watched) // self.cell_bytes)
+
+    def next_window(self) -> bool:
+        """Is there one? It begins at the next write, as there is no race without."""
+        if not self.closeness:
+            return False
+        later = self.written[self.end_watched // SECTOR :]
+        skipped = int(later.argmax()) if later.any() else later.size - 1
+        self.first_watched = self.end_watched + SECTOR * skipped
+        return bool(later.any())
 
     @property
     def is_written(self) -> bool:
@@ -76,7 +96,7 @@ class Global(Watched):
         if self.filled is not None:
             self._check_filled(run, kind, place, self.filled)
         if not run.is_alone:
-            self._watch(run, "peek" if kind == "read" and place.manner else kind, place, values)
+            self._watch(run, self.role(run, kind, place), place, values)
         return pattern.index
 
     def _begin_writing(self, run: Run, width: int) -> None:
@@ -89,6 +109,7 @@ class Global(Watched):
             self.cell_bytes = min([width, *[pattern.width for pattern, _, _ in self.put_off]])
             if len(self.put_off) == MOST_PUT_OFF:
                 raise StartAgain
+            self._open_window()
             for pattern, start, first_lane in self.put_off:
                 self._claim("read", pattern, start, first_lane)
 
@@ -115,20 +136,44 @@ class Global(Watched):
             raise StartAgain
         elif self.closeness == Closeness.OWNERS:
             self._claim(kind, pattern, place.start, run.batch.first_lane)
-        else:
-            self.check(
-                run, kind, place, at := pattern.elements + place.start // pattern.width, values
+        elif (part := self._in_window(pattern, place.start)) is not None:
+            self.check(run, kind, place, values, part)
+            cells, lanes = (
+                self.cells(self.elements(run, place)[part], pattern.width),
+                run.mask.lanes,
             )
-            self.record(run, kind, self.cells(at, pattern.width), run.mask.lanes, run.line_id)
+            self.record(run, kind, cells, lanes[part], run.line_id)
+            run.fences.in_global[lanes] = True
+
+    def _in_window(self, pattern: Pattern, start: int) -> Index | None:
+        """Which of the active lanes point into it, if any do."""
+        first, end = self.first_watched - start, self.end_watched - start
+        if first <= 0 and pattern.span < end:
+            return EVERY_LANE
+        if end <= 0 or pattern.span < first:
+            return None
+        part = np.flatnonzero((pattern.offsets >= first) & (pattern.offsets < end))
+        return part if part.size else None
 
     def _claim(self, kind: str, pattern: Pattern, start: int, first_lane: int) -> None:
+        if (part := self._in_window(pattern, start)) is None:
+            return
         if self.owners is None:
-            self.owners = np.zeros(-(-self.size // 16) * 16 // self.cell_bytes, np.uint32)
-        cells = self.owners.reshape(-1, pattern.width // self.cell_bytes)[start // pattern.width :]
-        mine = ATOMICS_ONLY if kind == "atomic" else pattern.mask.owners + np.uint32(first_lane)
-        theirs = cells[pattern.index]
+            self.owners = np.zeros(self.history.cells, np.uint32)
+        cells = self.owners.reshape(-1, pattern.width // self.cell_bytes)
+        shift, is_atomic = (
+            (start - self.first_watched) // pattern.width,
+            kind in ("atomic", "ticket"),
+        )
+        cells, at = (
+            (cells[shift:], pattern.index)
+            if part is EVERY_LANE
+            else (cells, pattern.elements[part] + shift)
+        )
+        mine = ATOMICS_ONLY if is_atomic else pattern.mask.owners[part] + np.uint32(first_lane)
+        theirs = cells[at]
         is_contested = theirs.any() and ((theirs != mine) & (theirs != 0)).any()
-        if is_contested or not (kind == "atomic" or pattern.is_apart):
+        if is_contested or not (is_atomic or pattern.is_apart):
             self.closeness = Closeness.HISTORY
             raise StartAgain
-        cells[pattern.index] = mine
+        cells[at] = mine

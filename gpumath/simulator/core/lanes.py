@@ -94,12 +94,7 @@ class Batch:
         self.first_lane, self.size = first * self.width, blocks * self.width
         self.block_of, self.threads = _layout(block, blocks)
         self._indices: dict[tuple[str, int], Vector] = {}
-
-        # The clock ticks at each barrier, and each lane remembers the last one that it passed.
-        self.clock = 0
         self.alive = self.threads  # those that have not returned from the kernel
-        self.block_synced = np.zeros(self.size, np.int64)
-        self.warp_synced = np.zeros(self.size, np.int64)
 
     def along(self, of: str, axis: int) -> Vector:
         """threadIdx for each lane of a block, or blockIdx for each block. Both count x first."""

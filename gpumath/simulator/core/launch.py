@@ -46,11 +46,17 @@ def simulate(
             program.bind(run, arguments)
             with suppress(StartAgain):
                 _run_batches(run, grid, block, to_run)
-                break
+                has_raced = any(each.kind == "race" for each in run.problems.values())
+                if has_raced or not [each for each in run.arrays if each.next_window()]:
+                    break
             for memory in run.arrays:
                 memory.reset()
     except GpuMathError as cause:
         raise run.located(cause) from None
+    except MemoryError:
+        raise GpuMathError(
+            f"this computer has too little memory for the launch. {SMALLER}"
+        ) from None
     program.finish(run)
     run.count_up()
     profile = _profile(run, grid, block, len(to_run))
@@ -84,8 +90,7 @@ def _run_batches(run: Run, grid: Shape, block: Shape, to_run: Sequence[int]) -> 
         run.start(Batch(grid, block, to_run, first, min(at_once, len(to_run) - first)))
         with np.errstate(all="ignore"):  # a GPU overflows in silence, and so do inactive lanes
             run.program.run_batch(run)
-        for memory in run.shared.values():
-            memory.settle(run, forget=True)
+        run.end_batch()
         run.line = run.program.heading
         if first == at_once:  # the first batch may have work of its own, so judge by the second
             expect_rounds(run, (run.rounds - rounds) * (len(to_run) // at_once - 2))

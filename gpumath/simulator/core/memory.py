@@ -21,7 +21,7 @@ class Place(NamedTuple):
     pattern: Pattern
     start: int
     name: Callable[[int], str]  # as one lane would write it, such as tile[3, 4]
-    manner: str = ""  # "volatile"; or "seed", for a read that only starts a compare-and-swap loop
+    manner: str = ""  # "volatile"; "seed", for a read that starts a compare-and-swap; or "ticket"
 
 
 def is_within(run: Run, index: Any, size: Any) -> bool:
@@ -62,6 +62,9 @@ class Memory:
         if kind != "read":
             raise GpuMathError("this array is a constant; to write one, pass it as an argument")
         return place.pattern.index
+
+    def signal(self, run: Run, place: Place, writes: Vector | bool, reads: bool) -> None:
+        """Tell the fences, if this is memory in which threads can signal."""
 
     def from_start(self, place: Place) -> Vector:
         return self.typed(place.dtype)[place.start // place.pattern.width :]

@@ -32,6 +32,8 @@ class Words(NamedTuple):
     barrier: str
     warp_barrier: str
     shuffle: str
+    fence: str
+    atomic: str
     counted: str  # what the counts are of
     narrow_numbers: str  # how to keep arithmetic in fp32
 

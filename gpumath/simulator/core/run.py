@@ -8,7 +8,9 @@ import numpy as np
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.counts import Counts, Problem
+from gpumath.simulator.core.fences import Fences
 from gpumath.simulator.core.lanes import NOBODY, Batch, Mask
+from gpumath.simulator.core.ordering import Order
 from gpumath.simulator.core.program import KernelError, Line, Program
 from gpumath.simulator.core.races import LINE_BITS
 from gpumath.simulator.core.requests import Cost, Patterns
@@ -37,7 +39,8 @@ class Run:
         self.spent: dict[tuple[Line, Cost], int] = defaultdict(int)  # and not yet in the counts
         self.arrays: list[Any] = []  # the global memories that it can reach
         self.is_alone = False  # there is one thread, with nobody to race
-        self.has_fp64_data = False
+        self.has_fp64_data = self.has_tickets = False
+        self.fences = Fences()
         self.by_line: dict[Line, Counts] = defaultdict(Counts)
         self.numbered: dict[Line, int] = {}  # from 1, for the records of races.py
         self.problems: dict[object, Problem] = {}
@@ -50,9 +53,15 @@ class Run:
         self.site: object = None  # the declaration being run, which tells one array from another
 
     def start(self, batch: Batch) -> None:
-        self.batch, self.mask = batch, batch.threads
+        self.batch, self.mask, self.order = batch, batch.threads, Order(batch)
+        self.fences.start(self.order)
         self.shared: dict[object, Any] = {}  # this batch's memories, by where they are declared
         self.local_bytes: dict[object, int] = {}
+
+    def end_batch(self) -> None:
+        for memory in self.shared.values():
+            memory.settle(self, forget=True)
+        self.fences.end()
 
     def at(self, line: Line) -> None:
         self.line, self.counts = line, self.by_line[line]

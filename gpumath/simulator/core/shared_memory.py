@@ -38,7 +38,7 @@ class Shared(Watched):
         self.recorded: dict[str, tuple[int, int]] = {}  # the bytes that each kind's records span
         self.has_writes = False
         self.safe_next: dict[Access, Any] | None = run.patterns.safe_series
-        self.history.records.clear()
+        self.history.clear()
         self.waiting.clear()
 
     def admit(self, width: int) -> None:
@@ -63,7 +63,7 @@ class Shared(Watched):
             self.known_filled.clear()
         if not self.is_all_filled and (pattern, start) not in self.known_filled:
             self._check_filled(run, kind, place)
-        self._watch(run, "peek" if place.manner == "seed" else kind, place, values)
+        self._watch(run, self.role(run, kind, place), place, values)
 
         if kind == "read":
             self.unjoined.setdefault(pattern, {}).setdefault(start, run.line_id)
@@ -76,6 +76,9 @@ class Shared(Watched):
             else pattern.in_shared(start, pattern.width, is_load)
         )
         return pattern.in_blocks(run.batch.width, self.block_bytes)
+
+    def elements(self, run: Run, place: Place) -> Vector:
+        return self._elements(run.batch, place.pattern, place.start)
 
     def _elements(self, batch: Batch, pattern: Pattern, start: int) -> Vector:
         return pattern.in_blocks(batch.width, self.block_bytes) + start // pattern.width
@@ -103,12 +106,12 @@ class Shared(Watched):
         else:
             is_clear = not self._is_near_a_clash(run, kind, place.pattern, place.start)
             is_safe = (is_clear and (values is None or self.are_apart(run, place))) or self.check(
-                run, kind, place, self._elements(run.batch, *access[1:]), values
+                run, kind, place, values
             )
             self.safe_next = (
                 run.patterns.extend(series, access) if is_safe and series is not None else None
             )
-        self.has_writes |= kind != "read"
+        self.has_writes |= kind not in ("read", "peek")
         self.waiting.setdefault(access[:2], {}).setdefault(place.start, run.line_id)
 
     def _is_near_a_clash(self, run: Run, kind: str, pattern: Pattern, start: int) -> bool:
@@ -132,6 +135,7 @@ class Shared(Watched):
             span = _span(pattern, starts := self.waiting.pop((kind, pattern)))
             ends = [*span, *self.recorded.get(kind, ())]
             self.recorded[kind] = min(ends), max(ends)
+            run.fences.in_shared |= pattern.mask.on
             for start, line in starts.items():
                 cells = self.cells(self._elements(run.batch, pattern, start), pattern.width)
                 self.record(run, kind, cells, pattern.mask.lanes, line)

@@ -1,14 +1,15 @@
-"""What threads do together: barriers for a block, and shuffles and votes for a warp."""
+"""What threads do together: barriers and fences, and shuffles and votes for a warp."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from gpumath.simulator.core.fences import warp_groups
 from gpumath.simulator.core.lanes import WARP, Vector
+from gpumath.simulator.core.ordering import ALL_LANES
 from gpumath.simulator.core.run import Run
 
-ALL_LANES = 2**WARP - 1
 # From a lane and the call's number to the lane that it reads.
 SHUFFLES: dict[str, Callable[[Vector, Any], Any]] = {
     "up": np.subtract,
@@ -39,8 +40,16 @@ def syncthreads(run: Run) -> None:
         )
     for memory in run.shared.values():
         memory.settle(run, forget=is_everyone or bool(np.all(meeting)))
-    batch.clock += 1
-    batch.block_synced[meeting] = batch.clock
+    run.order.block_meets(meeting)
+    if run.fences.is_used:
+        run.fences.meet(np.where(batch.blocks_with(here), batch.block_of, -1))
+
+
+def fence(run: Run, is_far: bool) -> None:
+    """`is_far` says that it holds for other blocks too."""
+    for memory in run.shared.values():
+        memory.settle(run)
+    run.fences.fence(run.mask, is_far)
 
 
 def syncthreads_and_count(run: Run, predicate: Any) -> tuple[Vector, Vector]:
@@ -61,8 +70,18 @@ def _words(on: Vector) -> Vector:
 
 
 def _members(run: Run, mask: Any) -> Vector:
-    """The lanes that each lane meets. All that its mask names have to be here."""
-    named, here = mask & ALL_LANES, _words(run.mask.on)
+    """The lanes that each lane meets. All that its mask names have to be here, or have returned."""
+    named, here = np.broadcast_to(mask & ALL_LANES, run.batch.size), _words(run.mask.on)
+    if (outside := run.mask.on & (named >> lane_ids(run) & 1 == 0)).any():
+        lane = int(outside.argmax())
+        strays = np.flatnonzero(outside[lane - lane % WARP :][:WARP])
+        run.report(
+            "mask",
+            f"{_lanes_are(strays)} not in the mask {int(named[lane]):#x}, and yet "
+            f"{run.batch.name(lane)} makes this call with it. What a GPU then does is undefined. "
+            "The mask must name every lane that makes the call: 0xffffffff for a whole warp.",
+        )
+        return here
     if (absent := run.mask.pick(named & _words(run.batch.alive.on) & ~here)).any():
         at = int(np.flatnonzero(absent)[0])
         run.report(
@@ -72,15 +91,50 @@ def _members(run: Run, mask: Any) -> Vector:
             "here. Make the call outside the `if`, or name only the lanes that make it.",
         )
     members: Vector = named & here
+    if isinstance(mask, np.ndarray):
+        _check_masks_agree(run, members)
     return members
 
 
+def _check_masks_agree(run: Run, members: Vector) -> None:
+    """A lane waits for those that it names to come with the same mask."""
+    lanes, own = run.mask.lanes, run.mask.pick(members)
+    if (at := np.flatnonzero(own != _alike(members, run.mask.on)[lanes])).size:
+        lane, first = int(lanes[at[0]]), int(lanes[at[0]]) // WARP * WARP
+        others = [n for n in range(WARP) if members[lane] >> n & 1]
+        other = next(n for n in others if members[first + n] != members[lane])
+        run.report(
+            "mask",
+            f"the mask of {run.batch.name(lane)} names lane {other} of its warp, which comes with "
+            "a different mask. They would not meet, and a GPU may hang. Give them the same one.",
+        )
+
+
+def _alike(values: Vector, on: Any = True) -> Vector:
+    """For each lane, the lanes of its warp that are on, and have the same value."""
+    by_warp, on = values.reshape(-1, WARP), np.broadcast_to(on, values.size).reshape(-1, 1, WARP)
+    alike = (by_warp[:, :, None] == by_warp[:, None, :]) & on
+    return np.packbits(alike, bitorder="little").view("<u4")
+
+
+def _lanes_are(lanes: Vector) -> str:
+    if lanes.size == 1:
+        return f"lane {lanes[0]} is"
+    if lanes[-1] - lanes[0] == lanes.size - 1:
+        return f"lanes {lanes[0]} to {lanes[-1]} are"
+    return f"lanes {', '.join(map(str, lanes[:4]))}{' and others' * (lanes.size > 4)} are"
+
+
 def syncwarp(run: Run, mask: Any = ALL_LANES) -> None:
-    _members(run, mask)
+    if type(mask) is int and mask & ALL_LANES == ALL_LANES and run.mask.is_whole_warps:
+        members = np.full(run.mask.count, ALL_LANES)
+    else:
+        members = run.mask.pick(_members(run, mask) | mask & _words(~run.batch.alive.on))
     for memory in run.shared.values():
         memory.settle(run)
-    run.batch.clock += 1
-    run.batch.warp_synced[run.mask.on] = run.batch.clock
+    run.order.warps_meet(run.mask, members)
+    if run.fences.is_used:
+        run.fences.meet(warp_groups(run.mask, members))
 
 
 def source_lanes(kind: str, own: Vector, by: Any, width: Any) -> tuple[Vector, Vector]:
@@ -107,7 +161,8 @@ def shuffle(run: Run, kind: str, mask: Any, value: Any, by: Any, width: Any = WA
         run.report(
             "uninitialised",
             f"{run.batch.name(lane)} takes a value from lane {wanted[lane]} of its warp, which is "
-            "not taking part. It gets 0 here, but rubbish on a GPU.",
+            "not taking part. It gets 0 here, but rubbish on a GPU. Let the whole warp take part, "
+            "with 0 in the lanes that have no data.",
         )
     values = np.broadcast_to(value, own.shape)[np.arange(own.size) - own + wanted]
     return np.where(is_there, values, np.zeros_like(values))
@@ -128,9 +183,7 @@ def reduce(run: Run, join: np.ufunc, mask: Any, value: Any) -> Vector:
 
 
 def match_any(run: Run, mask: Any, value: Any) -> Vector:
-    values = np.broadcast_to(value, run.batch.size).reshape(-1, WARP)
-    alike = values[:, :, None] == values[:, None, :]
-    words = np.packbits(alike, bitorder="little").view("<u4")
+    words = _alike(np.broadcast_to(value, run.batch.size))
     matching: Vector = (words & _members(run, mask)).astype(np.uint32)
     return matching
 

@@ -1,32 +1,65 @@
 """Memory that several threads can reach: checking an access for races, and reporting one."""
 
+from itertools import count
+
 import numpy as np
 
 from gpumath.simulator.core.lanes import WARP, Vector
-from gpumath.simulator.core.memory import Memory, Place
+from gpumath.simulator.core.memory import Index, Memory, Place
 from gpumath.simulator.core.races import Clash, History
+from gpumath.simulator.core.requests import APART
 from gpumath.simulator.core.run import Run
 
-VERBS = {"read": "reads", "peek": "reads", "write": "writes", "atomic": "updates"}
+VERBS = {"read": "reads", "peek": "reads", "write": "writes"}
 PAST = {"read": "read", "peek": "read", "write": "wrote", "atomic": "updated atomically"}
+EVERY_LANE = slice(None)
+_serials = count()
 
 
 class Watched(Memory):
-    """A cell is its narrowest element."""
+    """A cell is its narrowest element. The History may begin some bytes in."""
 
     cell_bytes: int
     history: History
+    first_watched = 0
+
+    def __init__(self, data: Vector) -> None:
+        super().__init__(data)
+        self.serial = next(_serials) % 2 ** (63 - APART)
+
+    def elements(self, run: Run, place: Place) -> Vector:
+        """Of the active lanes, counted from the memory's start."""
+        return np.add(place.pattern.elements, place.start // place.pattern.width)
 
     def cells(self, elements: Vector, width: int) -> Vector:
+        elements = elements - self.first_watched // width if self.first_watched else elements
         if (parts := width // self.cell_bytes) == 1:
             return elements
         return np.ravel(np.add.outer(elements * parts, np.arange(parts)))
 
-    def check(self, run: Run, kind: str, place: Place, at: Vector, values: Vector | None) -> bool:
-        """Would these lanes be safe at these elements, whatever the values?"""
-        cells, is_safe = self.cells(at, place.pattern.width), True
-        lanes = np.repeat(run.mask.lanes, parts := cells.size // at.size)
-        for earlier, racing, records in self.history.clashes(run.batch, kind, cells, lanes):
+    def role(self, run: Run, kind: str, place: Place) -> str:
+        """The kind, as races.py knows it. After a fence, a volatile store is a signal."""
+        if kind == "atomic":
+            return place.manner or kind
+        if place.manner == "volatile" and run.fences.is_used:
+            is_signal = kind == "write" and run.fences.have_fenced(run.mask)
+            self.signal(run, place, is_signal, kind == "read")
+            kind = "atomic" if is_signal else kind
+        return "peek" if kind == "read" and place.manner else kind
+
+    def signal(self, run: Run, place: Place, writes: Vector | bool, reads: bool) -> None:
+        words = self.serial << APART | self.elements(run, place) * place.pattern.width
+        run.fences.signal(run.mask, words, np.broadcast_to(writes, words.shape), reads)
+
+    def check(
+        self, run: Run, kind: str, place: Place, values: Vector | None, part: Index = EVERY_LANE
+    ) -> bool:
+        """Would these lanes, or a part of them, be safe here whatever the values?"""
+        at, own, is_safe = self.elements(run, place)[part], run.mask.lanes[part], True
+        values = None if values is None or kind != "write" else values[part]
+        cells = self.cells(at, place.pattern.width)
+        lanes = np.repeat(own, parts := cells.size // at.size)
+        for earlier, racing, records in self.history.clashes(run.fences, kind, cells, lanes):
             is_safe = False
             if values is not None and earlier == "write":  # one line may store one value twice
                 is_idle = _same(self.typed(place.dtype)[at], values)[racing // parts]
@@ -34,29 +67,31 @@ class Watched(Memory):
                 racing, records = racing[keep], records[keep]
             if racing.size:
                 clash = self.history.clash(run.batch, earlier, int(records[0]))
-                _report_race(run, kind, place, lanes[racing[0]], clash)
-        return (values is None or self._check_one_store(run, place, at, values)) and is_safe
+                rivals = own[at == at[racing[0] // parts]]
+                is_lost = (kind, earlier) == ("write", "read") and clash.lane in rivals
+                _report_race(run, kind, place, lanes[racing[0]], clash, is_lost)
+        if values is not None and not self.are_apart(run, place):
+            self._check_one_store(run, place, at, own, values)
+            return False
+        return is_safe
 
-    def _check_one_store(self, run: Run, place: Place, at: Vector, values: Vector) -> bool:
+    def _check_one_store(
+        self, run: Run, place: Place, at: Vector, lanes: Vector, values: Vector
+    ) -> None:
         """Lanes of one statement may race with each other. Store, and see whose value is lost."""
-        if self.are_apart(run, place):
-            return True
-        data, lanes = self.typed(place.dtype), run.mask.lanes
-        data[at] = values
+        (data := self.typed(place.dtype))[at] = values
         if (lost := np.flatnonzero(~_same(data[at], values))).size:
             winner = np.flatnonzero(at == at[lost[0]])[-1]
             clash = Clash("write", int(lanes[lost[0]]), run.line_id)
             _report_race(run, "write", place, lanes[winner], clash)
-        return False
 
     def are_apart(self, run: Run, place: Place) -> bool:
         """Has each lane an element of its own?"""
         return place.pattern.is_apart
 
     def record(self, run: Run, kind: str, cells: Vector, lanes: Vector, line: int) -> None:
-        self.history.record(
-            run.batch, kind, cells, np.repeat(lanes, cells.size // lanes.size), line
-        )
+        each = np.repeat(lanes, cells.size // lanes.size)
+        self.history.record(run.fences, kind, cells, each, line)
 
 
 def _same(a: Vector, b: Vector) -> Vector:
@@ -64,25 +99,44 @@ def _same(a: Vector, b: Vector) -> Vector:
     return alike
 
 
-def _report_race(run: Run, kind: str, place: Place, lane: int, earlier: Clash) -> None:
+def _report_race(
+    run: Run, kind: str, place: Place, lane: int, earlier: Clash, is_lost: bool = False
+) -> None:
+    """`is_lost` says that both threads read the place and then write it."""
     batch, words, line = run.batch, run.words, list(run.numbered)[earlier.line - 1]
-    if earlier.lane // batch.width != lane // batch.width:
+    is_far = earlier.lane // batch.width != lane // batch.width
+    if is_lost:
+        cure = (
+            "Both read it and write it back, so one update is lost, and no barrier can mend that. "
+            f"Where many threads add into one place, use an atomic ({words.atomic}) or a reduction."
+        )
+    elif run.has_tickets and "atomic" not in (kind, earlier.kind) and is_far:
+        cure = (
+            "No barrier can order two blocks. If an atomic is to hand it over, the first thread "
+            f"must call {words.fence} before its atomic. Or use a second launch."
+        )
+    elif is_far:
         cure = "No barrier can order two blocks: use an atomic, or a second launch."
     elif place.manner == "volatile" and earlier.lane // WARP == lane // WARP:
         cure = (
             "Since Volta a warp's lanes need not keep in step, and volatile does not make them. "
             f"Use {words.shuffle}, or put {words.warp_barrier} between each read and write."
         )
+    elif run.order.heard is not None and earlier.lane // WARP == lane // WARP:
+        cure = f"Put {words.warp_barrier} between the two, with a mask that names both lanes."
     elif line == run.line and kind == earlier.kind:
-        cure = "Give each thread a place of its own, or use an atomic."
+        cure = "No barrier can mend that: give each thread a place of its own, or use an atomic."
     elif line == run.line:
-        cure = f"Read into a variable, call {words.barrier} and then write; or use an atomic."
+        cure = (
+            f"Read into a variable, call {words.barrier}, write, and call it again before the "
+            "next read. But if several threads add into one place, use an atomic."
+        )
     else:
         cure = f"Put {words.barrier} between the two."
     run.report(
         "race",
-        f"{batch.name(lane)} {VERBS[kind]} {place.name(lane)}, which {batch.name(earlier.lane)} "
-        f"{PAST[earlier.kind]} on {line.named(run.program.heading)}. That is a race: on a GPU "
-        f"either may come first. {cure}",
+        f"{batch.name(lane)} {VERBS.get(kind, 'updates')} {place.name(lane)}, which "
+        f"{batch.name(earlier.lane)} {PAST[earlier.kind]} on {line.named(run.program.heading)}. "
+        f"That is a race: on a GPU either may come first. {cure}",
         other=line,
     )

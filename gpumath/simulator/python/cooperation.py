@@ -9,7 +9,9 @@ import numpy as np
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core import together
 from gpumath.simulator.core.atomics import ON_INTEGERS, ON_NUMBERS, atomic
+from gpumath.simulator.core.ordering import ALL_LANES
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.compiled import fact
 from gpumath.simulator.python.numbers import cast, integer, number, truth
 from gpumath.simulator.python.views import Subscript, View
 
@@ -17,7 +19,8 @@ from gpumath.simulator.python.views import Subscript, View
 def _update(name: str, run: Run, array: Any, index: Any, *operands: Any) -> Any:
     if not isinstance(array, View) or (target := Subscript(run, array, index)).shape:
         raise GpuMathError("an atomic takes an array, an index for each dimension, and a value")
-    return atomic(run, name, array.memory, target.place, *[cast(x, array.dtype) for x in operands])
+    values, is_wanted = [cast(x, array.dtype) for x in operands], not fact(run.site, "is_dropped")
+    return atomic(run, name, array.memory, target.place, *values, is_wanted=is_wanted)
 
 
 def _atomic(name: str, run: Run, ary: Any, idx: Any, val: Any) -> Any:
@@ -25,7 +28,7 @@ def _atomic(name: str, run: Run, ary: Any, idx: Any, val: Any) -> Any:
 
 
 def _lanes(mask: Any) -> Any:
-    return together.ALL_LANES if mask is None else integer(mask, "a warp's mask")
+    return ALL_LANES if mask is None else integer(mask, "a warp's mask")
 
 
 def _shuffle(kind: str, run: Run, mask: Any, value: Any, by: Any) -> Any:
@@ -51,6 +54,9 @@ TOGETHER: dict[str, Callable[..., Any]] = {
     "syncthreads_or": lambda run, p: np.sign(_counted(run, p)[0]),
     "syncthreads_and": lambda run, p: np.int32(np.equal(*_counted(run, p))),
     "syncwarp": lambda run, mask=None: together.syncwarp(run, _lanes(mask)),
+    "threadfence": lambda run: together.fence(run, True),
+    "threadfence_system": lambda run: together.fence(run, True),
+    "threadfence_block": lambda run: together.fence(run, False),
     "shfl_sync": partial(_shuffle, "index"),
     **{f"shfl_{kind}_sync": partial(_shuffle, kind) for kind in ("up", "down", "xor")},
     **{f"{kind}_sync": partial(_vote, kind) for kind in together.VOTES},

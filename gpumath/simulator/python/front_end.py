@@ -24,6 +24,8 @@ class PythonProgram:
         barrier="cuda.syncthreads()",
         warp_barrier="cuda.syncwarp()",
         shuffle="cuda.shfl_down_sync",
+        fence="cuda.threadfence()",
+        atomic="cuda.atomic.add",
         counted="the code as it is written",
         narrow_numbers="In Numba, a number such as 0.0 or 2 is 64 bits wide, and widens what it "
         "meets: write np.float32(0) or np.float32(2).",

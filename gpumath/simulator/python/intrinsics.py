@@ -97,7 +97,6 @@ _CUDA: dict[str, Callable[..., Any]] = {
     "const.array_like": lambda run, array: array,
     **TOGETHER,
     **{f"atomic.{name}": function for name, function in ATOMICS.items()},
-    **{f"threadfence{scope}": lambda run: None for scope in ("", "_block", "_system")},
     "nanosleep": lambda run, ns: None,
     "popc": partial(_on_bits, lambda digits: digits.count("1")),
     "clz": partial(_on_bits, lambda digits: len(digits) - len(digits.lstrip("0"))),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.program import KernelError, Line
+from gpumath.simulator.python.compiled import study
 
 UNSUPPORTED = {
     "a list, set or dict (use a tuple or cuda.local.array)": (ast.List, ast.Set, ast.Dict),
@@ -55,6 +56,7 @@ def _read(code: CodeType, file: str) -> Source:
     }
     for statement in tree.body:
         _check_syntax(statement, lines, statement.lineno)
+    study(tree)
     return Source(tree, lines)
 
 

@@ -11,6 +11,7 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.loops import expect_rounds, next_round
 from gpumath.simulator.core.memory import Memory, Place, check_bounds, is_within
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.compiled import fact
 from gpumath.simulator.python.numbers import Type, cast, integer
 
 
@@ -97,7 +98,8 @@ class Subscript:
     def place(self) -> Place:
         dtype, run = self.array.dtype, self.run
         pattern, lowest = run.patterns.of(run.mask, self.base, dtype.itemsize)
-        return Place(dtype, pattern, lowest + self.shift, self.name)
+        manner = "seed" if fact(self.node, "is_swapped") else ""
+        return Place(dtype, pattern, lowest + self.shift, self.name, manner)
 
     @property
     def view(self) -> View:

@@ -16,6 +16,7 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.lanes import NOBODY
 from gpumath.simulator.core.loops import Watch, foresee, next_round, remark_on_few_threads
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.compiled import fact
 from gpumath.simulator.python.expressions import Expressions, Known, signature_of, unmixed
 from gpumath.simulator.python.library import steps_of
 from gpumath.simulator.python.numbers import cast, describe, truth
@@ -85,9 +86,9 @@ class Walk(Expressions):
 
     def If(self, node: ast.If) -> None:
         test, before = truth(self.value(node.test)), self.names
-        yes, no = self.run.mask.split(test)
-        taken = self.follow(Path(yes, before), node.body)
-        self.resume(join(taken, self.follow(Path(no, before), node.orelse)))
+        sides = [*zip(self.run.mask.split(test), (node.body, node.orelse), strict=True)]
+        sides = sides[::-1] if fact(node, "else_returns") else sides
+        self.resume(join(*[self.follow(Path(lanes, before), side) for lanes, side in sides]))
         if not node.orelse:
             widen(self.names, before)
 

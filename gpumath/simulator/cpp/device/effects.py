@@ -89,9 +89,11 @@ def _store(words: list[str], texts: list[str], operands: Operands) -> Work | Non
     sources = [operands.source(text, dtype) for text in parts_of(texts[1])]
     if not (carrier := CARRIERS.get(len(sources) * dtype.itemsize)):
         return None
-    manner = "volatile" if "volatile" in words else ""
+    manner = "volatile" if {"volatile", "relaxed", "release"} & {*words} else ""
 
     def store(machine: Any, run: Any, registers: list[Any]) -> None:
+        if "release" in words:
+            together.fence(run, "cta" not in words)
         value, *more = (seen_as(registers[slot], dtype) for slot in sources)
         if more:
             value = np.stack(np.broadcast_arrays(value, *more), axis=-1).view(carrier)[..., 0][()]
@@ -145,6 +147,10 @@ def _barrier(words: list[str], texts: list[str], operands: Operands) -> Work | N
         registers[target] = yes if "popc" in words else yes == came if "and" in words else yes > 0
 
     return count
+
+
+def _fence(words: list[str], texts: list[str], operands: Operands) -> Work:
+    return lambda machine, run, registers: together.fence(run, "cta" not in words)
 
 
 def _shuffle(words: list[str], texts: list[str], operands: Operands) -> Work | None:
@@ -269,7 +275,7 @@ MAKERS: dict[str, Callable[[list[str], list[str], Operands], Work | None]] = {
     "ld": _load, "ldu": _load, "st": _store, "atom": _atomic, "red": _atomic, "bar": _barrier,
     "barrier": _barrier, "shfl": _shuffle, "vote": _vote, "match": _match, "call": _call,
     "activemask": _active_mask, "fragment": _fragment, "trap": lambda *_: _trap,
-    "exit": lambda *_: _nothing, "membar": lambda *_: _nothing, "fence": lambda *_: _nothing,
+    "exit": lambda *_: _nothing, "membar": _fence, "fence": _fence,
     "nanosleep": lambda *_: _nothing, "prefetch": lambda *_: _nothing, "redux": _reduce,
     "clock": _clock, "local": _own_array,
 }  # fmt: skip

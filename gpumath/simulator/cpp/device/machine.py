@@ -35,6 +35,8 @@ class Machine:
         barrier="__syncthreads()",
         warp_barrier="__syncwarp()",
         shuffle="__shfl_down_sync",
+        fence="__threadfence()",
+        atomic="atomicAdd",
         counted="the compiled code",
         narrow_numbers="In C++, a number such as 0.5 is a double, and widens what it meets: write "
         "0.5f. So does pow(x, 2): write x * x.",

@@ -1,0 +1,179 @@
+"""What fences put in order, which is how one block hands data to another.
+
+A thread stores its data, calls a fence, and then signals: it changes a word by an atomic or a
+volatile store. Whoever looks at that word afterwards, in the same ways, may use the data. Barriers
+carry this further at both ends. PTX would have the reader call a fence too, but NVIDIA's own
+example does not, so we do not ask it. Where this is not exact, it errs towards no race.
+"""
+
+import numpy as np
+
+from gpumath.simulator.core.lanes import WARP, Mask, Vector
+from gpumath.simulator.core.ordering import Order
+
+NEAR, FAR = 0, 1  # a fence holds for its own block, and perhaps for the others too
+ANY_WORD, MOST_WORDS = -1, 16  # beyond which a thread's words are no longer told apart
+
+Seen = dict[int, int]  # for a word, the latest signal on it. Signals are numbered in turn
+
+
+class Fences:
+    def __init__(self) -> None:
+        self.is_used = False
+        self.turns = self.last_signal = 0
+        # Columns of: a thread; the times, near and far, before which its accesses are handed
+        # over; the word; and the signal. They are sorted by thread when they are wanted.
+        self.handed = np.zeros((5, 0), np.int64)
+        self.unsorted: list[Vector] = []
+        self.passed_on: dict[int, Seen] = {}  # what those who signalled on a word had seen
+
+    def start(self, order: Order) -> None:
+        self.order, self.batch, self.is_in_batch = order, order.batch, False
+        # Only accesses that a History holds can be asked about, and only global ones for long.
+        self.in_shared, self.in_global = np.zeros((2, self.batch.size), bool)
+        if self.is_used:
+            self._begin()
+
+    def _begin(self) -> None:
+        size, self.is_used, self.is_in_batch = self.batch.size, True, True
+        # For each lane: its own last fence; the time before which some fence covers its accesses;
+        # and that, as its block knew it at the last barrier.
+        self.own, self.covered, self.agreed = np.zeros((3, 2, size), np.int64)
+        self.met, self.state = np.zeros((2, size), np.int64)
+        self.states: list[Seen] = [{}]
+        self.last_handed = np.zeros((2, 3, size), np.int64)
+        self.lasting: list[Vector] = [self._table()]
+
+    def end(self) -> None:
+        if self.is_in_batch:
+            older, *new = self.lasting
+            kept = [each[:, self.in_global[each[0] - self.batch.first_lane]] for each in new]
+            self.handed, self.unsorted = older, kept
+
+    def _table(self) -> Vector:
+        if self.unsorted:
+            table = np.concatenate([self.handed, *self.unsorted], axis=1)
+            self.handed, self.unsorted = table[:, table[0].argsort(kind="stable")], []
+        return self.handed
+
+    def fence(self, here: Mask, is_far: bool) -> None:
+        if not self.is_in_batch:
+            self._begin()
+        self.order.clock += 1
+        scopes, known = slice(1 + is_far), self.order.known_to_any(here.on)
+        known[here.on] = self.own[scopes, here.on] = self.order.clock
+        self.covered[scopes] = np.maximum(self.covered[scopes], known)
+
+    def have_fenced(self, here: Mask) -> bool:
+        return self.is_used and bool(self.covered[NEAR, here.on].all())
+
+    def meet(self, groups: Vector) -> None:
+        """Lanes with the same number, from 0, have just met at a barrier."""
+        blocks = self.batch.blocks_with(meeting := groups >= 0)
+        self.agreed[:, blocks], self.met[blocks] = self.covered[:, blocks], self.order.clock
+        if (informed := meeting & (self.state > 0)).any():
+            pairs, _ = _distinct(groups[informed], self.state[informed])
+            by_group: dict[int, list[int]] = {}
+            for group, state in pairs:
+                by_group.setdefault(group, []).append(state)
+            new = np.zeros(groups.max() + 1, np.int64)
+            for group, states in by_group.items():
+                seen = [self.states[each] for each in states]
+                new[group] = self._state(*seen) if len(seen) > 1 else states[0]
+            self.state[meeting] = new[groups[meeting]]
+
+    def _state(self, *parts: Seen) -> int:
+        self.states.append(_merged(*parts))
+        return len(self.states) - 1
+
+    def signal(self, here: Mask, words: Vector, writes: Vector, reads: bool) -> None:
+        """The lanes take turns at their words. Some write, and all or none use what they find."""
+        turns, before = self.turns + 1 + np.arange(here.count), self.last_signal
+        self.turns += here.count
+        lanes = here.lanes[writes]
+        is_news = self._hand_over(lanes, words[writes], turns[writes]) if lanes.size else False
+        if reads and self.last_signal:
+            latest = np.maximum.accumulate(np.where(writes & is_news, turns, before))
+            kinds, which = _distinct(self.state[here.on], words, latest)
+            new = [
+                self._state(self.states[state], self.passed_on.get(word, {}), {word: signal})
+                for state, word, signal in kinds
+            ]
+            self.state[here.on] = np.array(new)[which]
+
+    def _hand_over(self, lanes: Vector, words: Vector, turns: Vector) -> bool:
+        order, batch = self.order, self.batch
+        if not self.covered[NEAR].any():
+            return False
+        on, own = np.zeros(batch.size, bool), np.zeros((4, batch.size), np.int64)
+        on[lanes] = True
+        own[:, lanes] = *np.maximum(self.own, self.agreed)[:, lanes], words, turns
+        for word, state in _distinct(words, self.state[lanes] * (own[NEAR, lanes] > 0))[0]:
+            if state:
+                self.passed_on[word] = _merged(self.passed_on.get(word, {}), self.states[state])
+
+        # A signal covers the lanes that its own has met, too. A block's are taken together.
+        others, blocks = np.zeros_like(own), batch.block_of[lanes]
+        others[:2] = np.minimum(order.known_to_any(on), self.agreed)
+        for scope in (NEAR, FAR):
+            if (fresh := on & (self.own[scope] > self.met)).any():
+                others[scope] = np.maximum(others[scope], order.known_to_any(fresh))
+        first = np.zeros((2, batch.blocks), np.int64)  # each block's first word and turn
+        first[:, blocks[::-1]] = words[::-1], turns[::-1]
+        first[0, blocks[first[0, blocks] != words]] = ANY_WORD
+        others[2:] = first[:, batch.block_of]
+
+        for rows, last in zip((own, others), self.last_handed, strict=True):
+            is_new = (rows[NEAR] > 0) & (rows[:3] != last).any(axis=0)
+            if (at := np.flatnonzero(is_new & (self.in_shared | self.in_global))).size:
+                last[:, at] = rows[:3, at]
+                self.unsorted.append(np.vstack([at + batch.first_lane, rows[:, at]]))
+                self.lasting.append(self.unsorted[-1])
+        self.last_signal = int(turns[-1])
+        return True
+
+    def have_ordered(self, lane: Vector, other: Vector, then: Vector) -> Vector:
+        """Has what each other lane did then been handed over to this one?"""
+        table, thread = self._table(), other + self.batch.first_lane
+        first, end = np.searchsorted(table[0], [thread, thread + 1])
+        entries = (end - first) * (self.state[lane] > 0)
+        pair = np.repeat(np.arange(lane.size), entries)
+        rows = np.arange(pair.size) + (first - entries.cumsum() + entries)[pair]
+        _, near, far, words, signals = table[:, rows]
+        kinds, which = _distinct(self.state[lane[pair]], words)
+        latest = np.array([_latest(self.states[state], word) for state, word in kinds], np.int64)
+        is_near = (other // self.batch.width == lane // self.batch.width)[pair]
+        holds = (np.where(is_near, near, far) > then[pair]) & (signals <= latest[which])
+        return np.bincount(pair[holds], minlength=lane.size) > 0
+
+
+def warp_groups(here: Mask, members: Vector) -> Vector:
+    """Number the parts of warps that meet, each by its lowest lane."""
+    groups = np.full(here.on.size, -1)
+    lowest = np.log2(np.maximum(members & -members, 1)).astype(np.int64)
+    groups[here.lanes] = here.lanes // WARP * WARP + lowest
+    return groups
+
+
+def _distinct(*columns: Vector) -> tuple[list[list[int]], Vector]:
+    """The different rows, and which of them each row is."""
+    ranks = np.lexsort(columns)
+    rows = np.stack(columns, axis=1)[ranks]
+    is_new, which = np.ones(ranks.size, bool), np.empty_like(ranks)
+    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    which[ranks] = is_new.cumsum() - 1
+    return rows[is_new].tolist(), which
+
+
+def _merged(*parts: Seen) -> Seen:
+    seen: Seen = {}
+    for part in parts:
+        for word, signal in part.items():
+            seen[word] = max(signal, seen.get(word, 0))
+    return seen if len(seen) <= MOST_WORDS else {ANY_WORD: max(seen.values())}
+
+
+def _latest(seen: Seen, word: int) -> int:
+    if word == ANY_WORD:
+        return max(seen.values(), default=0)
+    return max(seen.get(word, 0), seen.get(ANY_WORD, 0))
