@@ -54,8 +54,8 @@ def floats(*shape: int) -> Array:
 
 
 def floors_of(report: cuda.Report, card: Card, scale: float) -> Floors:
-    """For a problem that is `scale` times the one simulated."""
-    return {name: amount(scale * seconds, "s") for name, seconds in report.floors(card).items()}
+    """For a problem that is `scale` times the one simulated, and so fills the card."""
+    return {name: amount(scale * report.floors(card)[name], "s") for name in RESOURCES}
 
 
 def binding(floors: Floors) -> str:

@@ -35,6 +35,7 @@ HOPPER_ADDERS = {"fp16": HOPPER_ADDER, "bf16": HOPPER_ADDER,
 # ---- SM designs ---------------------------------------------------------------------------------
 # tensor_fma: multiply-adds per tensor core per clock, dense, with an fp32 accumulator.
 # back_solved: rates worked back from a published peak, for want of a vendor's figure.
+# top_clock_mhz: the fastest that its cards run. A GeForce goes far past its listed boost clock.
 
 # Pascal has no tensor cores. Its L1 and its shared memory are separate, and summed here.
 PASCAL_GP100 = SM(
@@ -50,14 +51,14 @@ VOLTA = SM(
     architecture="Volta", compute_capability="7.0", sparsity=False,
     fp32_lanes=64, fp64_lanes=32, schedulers=4, tensor_cores=8, tensor_fma={"fp16": 64},
     registers_kib=256, l1_kib=128, shared_kib=96, shared_bytes_per_clock=128,
-    adders={"fp16": VOLTA_ADDER},
+    adders={"fp16": VOLTA_ADDER}, top_clock_mhz=1530,
 )
 TURING = SM(
     architecture="Turing", compute_capability="7.5", sparsity=False,
     fp32_lanes=64, fp64_lanes=2, schedulers=4, tensor_cores=8,
     tensor_fma={"fp16": 64, "int8": 128, "int4": 256},
     registers_kib=256, l1_kib=96, shared_kib=64, shared_bytes_per_clock=64,
-    mma_k={"fp16": 8},
+    mma_k={"fp16": 8}, top_clock_mhz=1590,
     adders={"fp16": replace(AMPERE_ADDER, evidence="published models only")},
 )
 AMPERE_GA100 = SM(
@@ -67,19 +68,19 @@ AMPERE_GA100 = SM(
     back_solved=["tf32"],
     registers_kib=256, l1_kib=192, shared_kib=164, shared_bytes_per_clock=128,
     mma_k={"tf32": 8, "fp16": 16, "bf16": 16, "int8": 32, "int4": 64},
-    adders=AMPERE_ADDERS,
+    adders=AMPERE_ADDERS, top_clock_mhz=1410,
 )
 AMPERE_GA10X = replace(
     AMPERE_GA100, compute_capability="8.6", fp32_lanes=128, fp64_lanes=2,
     tensor_fma={"tf32": 64, "fp16": 128, "bf16": 128, "int8": 256, "int4": 512},
     back_solved=["tf32", "fp16", "bf16", "int8", "int4"],
-    l1_kib=128, shared_kib=100,
+    l1_kib=128, shared_kib=100, top_clock_mhz=1800,
 )
 ADA = replace(
     AMPERE_GA10X, architecture="Ada Lovelace", compute_capability="8.9",
     tensor_fma={"tf32": 64, "fp16": 128, "bf16": 128, "fp8": 256, "int8": 256, "int4": 512},
     back_solved=["tf32", "fp16", "bf16", "fp8", "int8", "int4"],
-    mma_k={**AMPERE_GA10X.mma_k, "fp8": 32},
+    mma_k={**AMPERE_GA10X.mma_k, "fp8": 32}, top_clock_mhz=2520,
     adders={**AMPERE_ADDERS, "fp8": replace(AMPERE_ADDER, block=16, kept_bits=13, result_bits=13)},
 )
 HOPPER = SM(
@@ -88,7 +89,7 @@ HOPPER = SM(
     tensor_fma={"fp64": 32, "tf32": 256, "fp16": 512, "bf16": 512, "fp8": 1024, "int8": 1024},
     back_solved=["fp64", "tf32", "fp16", "bf16", "fp8", "int8"],
     registers_kib=256, l1_kib=256, shared_kib=228, shared_bytes_per_clock=128,
-    mma_k={"tf32": 8, "fp16": 16, "bf16": 16, "fp8": 32, "int8": 32},
+    mma_k={"tf32": 8, "fp16": 16, "bf16": 16, "fp8": 32, "int8": 32}, top_clock_mhz=1980,
     adders={**HOPPER_ADDERS, "fp8": replace(HOPPER_ADDER, block=32, kept_bits=13, result_bits=13,
                                             mma_sync_uses_fp16=True)},
 )
@@ -105,7 +106,7 @@ BLACKWELL_PRO = replace(
     ADA, architecture="Blackwell", compute_capability="12.0",
     tensor_fma={"tf32": 64, "fp16": 128, "bf16": 128, "fp8": 256, "fp4": 512, "int8": 256},
     back_solved=["tf32", "fp16", "bf16", "fp8", "fp4", "int8"],
-    mma_k=HOPPER.mma_k,
+    mma_k=HOPPER.mma_k, top_clock_mhz=3100,
     adders={},  # no recordings
 )
 
@@ -120,21 +121,21 @@ HOPPER_H20 = replace(
 )
 
 # A GTX has no tensor cores. Any other GeForce runs at half rate when it accumulates in fp32.
-TURING_GTX = replace(TURING, tensor_cores=0, tensor_fma={}, mma_k={}, adders={})
+TURING_GTX = replace(TURING, tensor_cores=0, tensor_fma={}, mma_k={}, adders={}, top_clock_mhz=2100)
 TURING_GEFORCE = replace(
     TURING,
     tensor_fma={"fp16": 32, "int8": 128, "int4": 256}, back_solved=["fp16", "int4"],
-    tensor_fma_fp16_accumulate={"fp16": 64},
+    tensor_fma_fp16_accumulate={"fp16": 64}, top_clock_mhz=2100,
 )
 AMPERE_GEFORCE = replace(
     AMPERE_GA10X,
     tensor_fma={"tf32": 32, "fp16": 64, "bf16": 64, "int8": 256, "int4": 512},
-    tensor_fma_fp16_accumulate={"fp16": 128},
+    tensor_fma_fp16_accumulate={"fp16": 128}, top_clock_mhz=2100,
 )
 ADA_GEFORCE = replace(
     ADA,
     tensor_fma={"tf32": 32, "fp16": 64, "bf16": 64, "fp8": 128, "int8": 256, "int4": 512},
-    tensor_fma_fp16_accumulate={"fp16": 128, "fp8": 256},
+    tensor_fma_fp16_accumulate={"fp16": 128, "fp8": 256}, top_clock_mhz=3100,
 )
 BLACKWELL_GEFORCE = replace(
     BLACKWELL_PRO,

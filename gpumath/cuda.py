@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.kernels.launching import Kernel, Report, launch
+from gpumath.kernels.launching import Kernel, OnTheCard, Report, launch, settings
+from gpumath.kernels.reducer import Reducer
 from gpumath.simulator.core.allocation import MOST_ELEMENTS
 from gpumath.simulator.python.intrinsics import CUDA_NAMES
 from gpumath.simulator.python.outside import Intrinsic
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Kernel", "RawKernel", "Report", "device_array", "device_array_like", "event", "is_available",
-    "jit", "launch", "pinned_array", "stream", "synchronize", "to_device",
+    "is_cuda_array", "jit", "launch", "pinned", "pinned_array", "reduce", "stream", "synchronize",
+    "to_device",
 ]  # fmt: skip
 
 
@@ -51,14 +53,16 @@ def jit(func_or_sig: Any = None, **options: Any) -> Any:
     return lambda function: Kernel(function, str(func_or_sig or ""))
 
 
-class DeviceArray(np.ndarray[Any, Any]):
+class DeviceArray(OnTheCard):
     def copy_to_host(self, ary: Any = None, stream: Any = 0) -> Any:
+        settings.copied("DeviceToHost", self.nbytes)
         if ary is None:
             return np.array(self)
         _copy(self, ary)
         return ary
 
     def copy_to_device(self, ary: Any, stream: Any = 0) -> None:
+        settings.copied("DeviceToDevice" if is_cuda_array(ary) else "HostToDevice", self.nbytes)
         _copy(np.asarray(ary), self)
 
 
@@ -74,7 +78,7 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> A
     array = np.asarray(obj)
     target = device_array_like(array) if to is None else to
     if copy:
-        target.copy_to_device(array)
+        target.copy_to_device(obj)
     return target
 
 
@@ -94,6 +98,20 @@ def device_array_like(ary: Any, stream: Any = 0) -> Any:
 
 def pinned_array(shape: Any, dtype: Any = np.float64, *, order: Any = "C") -> Any:
     return np.asarray(device_array(shape, dtype, order=order))
+
+
+@contextmanager
+def pinned(*arrays: Any) -> Iterator[None]:
+    """A copy's floor is the same either way."""
+    yield
+
+
+def is_cuda_array(thing: Any) -> bool:
+    return isinstance(thing, DeviceArray) or hasattr(thing, "__cuda_array_interface__")
+
+
+def reduce(join: Callable[[Any, Any], Any]) -> Reducer:
+    return Reducer(join)
 
 
 def synchronize() -> None:

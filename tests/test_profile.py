@@ -70,7 +70,7 @@ def test_a_document_has_stdout_to_itself(tmp_path):
         (SCRIPT.replace("1, 64]", "1, 65]"), [], "line 16"),
         (SCRIPT, ["--card", "m4-max"], "does not run it"),
         ("from numba import vectorize", [], "vectorize"),
-        ("from numba.cuda.random import xoroshiro128p_normal_float32", [], "numba.cuda.random"),
+        ("from numba.cuda.libdevice import sinf", [], "numba.cuda.libdevice"),
     ],
 )
 def test_mistakes(tmp_path, source, flags, words):

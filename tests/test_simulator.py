@@ -203,6 +203,8 @@ MISTAKES = [
     ("while x[0] < 2: pass", "never ends for thread 0"),
     ("while cuda.atomic.cas(x, 0, 1, 2) != 1: pass", "lock-step"),
     ("while t >= 0: t += 1", "seems endless"),
+    ("while t != 1001: t += 2", "seems endless"),
+    ("while t < 10**9 and x[0]: t += 1", "seems endless"),
     ("for i in range(10**12): pass", "over 1,000,000 rounds"),
     ("for i in range(0, 9, t): pass", "step is 0"),
     ("if False: v = [1]", "a list, set or dict"),
@@ -222,7 +224,8 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("statement", "words"), MISTAKES)
-def test_a_mistake_names_its_line_and_changes_nothing(statement, words):
+def test_a_mistake_names_its_line_and_changes_nothing(statement, words, monkeypatch):
+    monkeypatch.setattr("gpumath.simulator.core.loops.MOST_OPEN_ROUNDS", 500)
     source = f"def k(x):\n t = cuda.grid(1)\n x[t] = 1\n {statement}"
     with pytest.raises(GpuMathError) as caught:
         cuda.launch(

@@ -76,6 +76,13 @@ class SM(Tabled):
     shared_unit_bytes: int | None = None
     request_cycles: int | None = None
     max_block_shared_kib: float | None = None
+    # For a kernel's floors. Each has a default: see sm_rates.py.
+    issue_per_clock: float | None = None
+    barrier_clocks: float | None = None
+    shuffle_clocks: float | None = None
+    dram_bytes_per_clock: float | None = None
+    float_atomic_clocks: float | None = None
+    top_clock_mhz: float | None = None
 
     def __repr__(self) -> str:
         return (

@@ -15,6 +15,8 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.allocation import MOST_STATIC
 from gpumath.simulator.core.launch import MOST_IN_A_BLOCK
 from gpumath.simulator.python.intrinsics import CUDA_NAMES
+from gpumath.simulator.python.outside import Intrinsic
+from gpumath.simulator.python.random_numbers import RANDOM, STATE, first_states
 
 TYPES = """void boolean bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 intp uintp intc int_
 float16 float32 float64 double complex64 complex128 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8"""
@@ -60,6 +62,19 @@ def _module(name: str, names: dict[str, Any]) -> ModuleType:
     return module
 
 
+def _random() -> ModuleType:
+    def init(states: Any, seed: int, subsequence_start: int = 0, stream: Any = 0) -> None:
+        states.copy_to_device(first_states(len(states), seed, subsequence_start))
+
+    def create(n: int, seed: int, subsequence_start: int = 0, stream: Any = 0) -> Any:
+        init(states := cuda.device_array(n, STATE), seed, subsequence_start)
+        return states
+
+    names: dict[str, Any] = {name: Intrinsic(f"cuda.random.{name}") for name in RANDOM}
+    names |= {"create_xoroshiro128p_states": create, "init_xoroshiro128p_states": init}
+    return _module("numba.cuda.random", names | {"xoroshiro128p_dtype": STATE})
+
+
 def modules(card: Card) -> dict[str, ModuleType]:
     """For sys.modules."""
     types = {name: Type(name) for name in TYPES.split()}
@@ -80,8 +95,10 @@ def modules(card: Card) -> dict[str, ModuleType]:
         "close": cuda.synchronize,
         "default_stream": cuda.stream,
         "event_elapsed_time": lambda *_: math.nan,
-        "managed_array": cuda.pinned_array,
-        "mapped_array": cuda.pinned_array,
+        "managed_array": cuda.device_array,
+        "mapped_array": cuda.device_array,
+        "Reduce": cuda.reduce,
+        "random": (random := _random()),
         "as_cuda_array": lambda thing: np.asarray(thing).view(cuda.DeviceArray),
     }
     warning = {"NumbaPerformanceWarning": type("NumbaPerformanceWarning", (Warning,), {})}
@@ -95,4 +112,4 @@ def modules(card: Card) -> dict[str, ModuleType]:
     top = {"jit": _on_the_cpu, "njit": _on_the_cpu, "prange": range, "__version__": "0 (gpumath)"}
     found = {"numba": _module("numba", {**top, **types, **parts, **warning, "core": core})}
     inner = {f"numba{at}.{name}": part for name, part in parts.items() for at in ("", ".core")}
-    return {**found, "numba.core": core, **inner}
+    return {**found, "numba.core": core, "numba.cuda.random": random, **inner}

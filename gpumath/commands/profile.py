@@ -117,7 +117,7 @@ def _profiled(
     flags: Namespace, run: Callable[[Ledger], int], show: Callable[[Ledger], None]
 ) -> int:
     ledger, usual = Ledger(flags.card), vars(launching.settings).copy()
-    vars(launching.settings).update(sample=flags.sample, card=flags.card)
+    vars(launching.settings).update(sample=flags.sample, card=flags.card, copied=ledger.copied)
     launching.listeners.append(ledger.launched)
     status = None
     try:

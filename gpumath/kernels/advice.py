@@ -1,51 +1,217 @@
-"""One sentence on what to change, from what a launch counted."""
+"""What to do next, from what a launch counted: mend it, fill the card, and relieve what binds."""
 
+import math
 from collections.abc import Callable
 
 from gpumath.arithmetic.card import Card
-from gpumath.kernels.floors import floors_of
+from gpumath.arithmetic.sm_rates import LAUNCH_SECONDS
+from gpumath.kernels.floors import even_floors, floors_of, problems_on, queue_seconds
 from gpumath.output.words import digits
 from gpumath.simulator.core.counts import Counts, Profile
+from gpumath.simulator.core.lanes import WARP
+from gpumath.simulator.core.program import Line
 
 WASTEFUL = 1.5  # times the least that would do
+NEAR = 0.5  # of the highest floor. Real kernels take longer than a floor, so such a cost shows
+TINY = "starting the kernel takes longer than its work"
+FEW_WARPS = 8  # on an SM, with which DRAM's latency shows
 
 
-def _worst(profile: Profile, by: Callable[[Counts], float]) -> tuple[int, Counts]:
-    return max(profile.lines.items(), key=lambda pair: by(pair[1]))
+def advice(profile: Profile, card: Card) -> list[str]:
+    """The one thing to do next; and, if that is to fill the card, what comes after."""
+    if problems := problems_on(profile, card):
+        if problems[0].kind == "limit":
+            return ["Use less shared memory first: until then this card cannot launch it."]
+        return [f"Mend line {problems[0].line} first: until then a GPU's answer may differ."]
+    if profile.warnings:
+        return ["Heed the warning below first: on a GPU this would not do what you wrote."]
+    floor = max(floors_of(profile, card).values())
+    cure = _relief(profile, card)
+    if floor < LAUNCH_SECONDS:
+        if cure:
+            return [f"{cure} That will matter at a larger size: here, {TINY}."]
+        return [f"Nothing is worth changing at this size, as {TINY}."]
+    if emptiness := _emptiness(profile, card, floor):
+        return [emptiness, f"After that: {cure[0].lower()}{cure[1:]}"] if cure else [emptiness]
+    return [cure or _at_its_best(profile, card)]
+
+
+def _emptiness(profile: Profile, card: Card, floor: float) -> str | None:
+    blocks, floors = math.prod(profile.grid), even_floors(profile, card)
+    cost = f"That makes the floor {digits(floor / max(floors.values()), 2)} times as high."
+    if floor > WASTEFUL * max(floors.values()):
+        if blocks < card.sms:
+            who = "One SM does it all" if blocks == 1 else f"Only {blocks:,} SMs have work"
+            return (
+                f"{who}, as a block stays on one SM, and the card has {card.sms:,}. {cost} Share "
+                f"the work among at least {4 * card.sms:,} blocks; or, if this is a small trial, "
+                "judge it at its real size."
+            )
+        return (
+            f"The {blocks:,} blocks do not share the work evenly among {card.sms:,} SMs, so some "
+            f"wait for the busiest. {cost} Cut the work into more blocks, of equal size."
+        )
+    if floors["DRAM"] > NEAR * floor and profile.warps < FEW_WARPS * card.sms:
+        return (
+            f"There are only {profile.warps:,} warps for {card.sms:,} SMs, which is too few to "
+            f"hide the wait for DRAM. Launch at least {4 * FEW_WARPS * WARP * card.sms:,} threads."
+        )
+    return None
+
+
+def _relief(profile: Profile, card: Card) -> str | None:
+    """The first waste, in the resources whose floors matter."""
+    floors = even_floors(profile, card)
+    if (threads := math.prod(profile.block)) <= WARP / WASTEFUL < math.prod(profile.grid):
+        return (
+            f"A block of {threads} leaves {WARP - threads} of a warp's {WARP} lanes empty, so use "
+            "blocks of 128 or 256 threads."
+        )
+    for name in sorted(floors, key=lambda each: -floors[each]):
+        if floors[name] > NEAR * max(floors.values()) and (cure := CURES[name](profile, card)):
+            return cure
+    return coalescing(profile)
+
+
+def _at_its_best(profile: Profile, card: Card) -> str:
+    floors = even_floors(profile, card)
+    binding = max(floors, key=lambda name: floors[name])
+    if binding == "DRAM":
+        why = (
+            "DRAM sets the floor, and only fewer bytes would lower it: a narrower type, or fusing "
+            "this kernel with the next."
+        )
+    elif binding == "tensor cores":
+        why = "The tensor cores set the floor, and only a narrower format would lower it."
+    elif 2 * profile.fma_steps > profile.instructions or binding == "arithmetic":
+        why = (
+            "Arithmetic sets the floor, and only less of it would lower that; or, for a matrix "
+            "product, tensor cores."
+        )
+    else:
+        line = _named(profile, _worst(profile, lambda c: c.instructions)[0])
+        why = (
+            f"Issue slots set the floor, so only fewer instructions would help. Most are on {line}."
+        )
+    return f"Nothing is worth changing in how it works. {why}"
+
+
+def _worst(profile: Profile, by: Callable[[Counts], float]) -> tuple[Line, Counts]:
+    return max(profile.by_line.items(), key=lambda pair: by(pair[1]))
+
+
+def _named(profile: Profile, line: Line, is_first: bool = False) -> str:
+    name = line.named(profile.source[0])
+    return f"L{name[1:]}" if is_first else name
 
 
 def coalescing(profile: Profile) -> str | None:
     if profile.global_sectors <= WASTEFUL * profile.fewest_sectors:
         return None
-    number, line = _worst(profile, lambda c: c.global_sectors - c.fewest_sectors)
+    at, line = _worst(profile, lambda c: c.global_sectors - c.fewest_sectors)
     each, least = (
         digits(n / line.global_requests) for n in (line.global_sectors, line.fewest_sectors)
     )
     return (
-        f"Line {number} takes {each} sectors a request where {least} would do, so give "
-        "neighbouring threads neighbouring elements: let threadIdx.x run along the last index, "
-        "or, where that spoils another access, turn the data round in shared memory."
+        f"{_named(profile, at, True)} takes {each} sectors a request where {least} would do, so "
+        "give neighbouring threads neighbouring elements: let threadIdx.x run along the last "
+        "index, or, where that spoils another access, turn the data round in shared memory."
     )
 
 
 def conflicts(profile: Profile) -> str | None:
     if profile.shared_wavefronts <= WASTEFUL * (profile.shared_wavefronts - profile.bank_conflicts):
         return None
-    number, line = _worst(profile, lambda c: c.bank_conflicts)
+    at, line = _worst(profile, lambda c: c.bank_conflicts)
     return (
-        f"Line {number} takes {digits(line.shared_wavefronts / line.shared_requests)} wavefronts a "
-        "request, as a warp's lanes want different words from one bank, so give neighbouring "
-        "threads neighbouring words, or pad each row of the tile by one."
+        f"{_named(profile, at, True)} takes "
+        f"{digits(line.shared_wavefronts / line.shared_requests)} wavefronts a request, as a "
+        "warp's lanes want different words from one bank, so give neighbouring threads "
+        "neighbouring words, or pad each row of a 2-D tile by one."
     )
 
 
-def collisions(profile: Profile) -> str | None:
-    number, line = _worst(profile, lambda c: c.atomic_collisions)
-    if line.atomic_collisions <= 8 * line.atomic_requests or line.atomic_requests < profile.warps:
+def _idle_lanes(profile: Profile, at: Line, line: Counts) -> str | None:
+    if line.active_share >= 1 / WASTEFUL:
         return None
     return (
-        f"On line {number} a warp's lanes queue for the same atomic, which no floor counts, so "
-        "combine their values first, with shuffles or in shared memory."
+        f"{_named(profile, at, True)} runs with {line.active_share:.0%} of a warp's lanes active, "
+        "and costs as much as with all, so fill the warps: let neighbouring threads take the same "
+        "branch, and share out what one thread does alone."
+    )
+
+
+def _l1(profile: Profile, card: Card) -> str | None:
+    ticks, (at, line) = profile.l1_cycles(card), _worst(profile, lambda c: c.l1_cycles(card))
+    if line.shared_atomic_requests > 4 * line.atomic_requests:
+        return (
+            f"On {_named(profile, at)} a warp's lanes take turns at one shared word, so add up "
+            f"each warp's values first, with {profile.words.shuffle}, and let one lane use the "
+            "atomic."
+        )
+    wastes = {
+        coalescing(profile): (profile.global_sectors - profile.fewest_sectors) / 4,
+        conflicts(profile): profile.bank_conflicts,
+    }
+    if waste := max(filter(None, wastes), key=lambda sentence: wastes[sentence], default=None):
+        return waste
+    if profile.shuffles > NEAR * ticks:
+        return (
+            "Shuffles cost the most, so make fewer: let each thread combine several elements in a "
+            "variable first."
+        )
+    floors = even_floors(profile, card)
+    if floors["L1 and shared"] < 1.1 * max(floors["DRAM"], floors["arithmetic"]):
+        return None
+    return _idle_lanes(profile, at, line) or (
+        f"The number of requests sets the floor, and {_named(profile, at)} costs most, so do more "
+        "with each value loaded: keep it in a variable, and let one thread work out several "
+        "results."
+    )
+
+
+def _issue(profile: Profile, card: Card) -> str | None:
+    if profile.division_slots > NEAR * profile.instructions:
+        at, _ = _worst(profile, lambda c: c.division_slots)
+        return (
+            f"{_named(profile, at, True)} divides integers by a variable, which takes a GPU about "
+            "18 instructions, so do without: divide by a constant, use & for a power of two, or "
+            "work out the index by adding and multiplying."
+        )
+    return _idle_lanes(profile, *_worst(profile, lambda c: c.instructions))
+
+
+def _barriers(profile: Profile, card: Card) -> str:
+    each = digits(profile.barriers / profile.warps, 2)
+    return (
+        f"Each warp waits at {each} barriers, with little work between them, so give each thread "
+        "more elements, in fewer blocks. In a reduction, let it add up several before the tree, "
+        f"and finish each warp's part with {profile.words.shuffle}."
+    )
+
+
+def _atomics(profile: Profile, card: Card) -> str:
+    queue = max(profile.queues, key=lambda each: queue_seconds(each, card))
+    if queue.turns <= math.prod(profile.grid):
+        cure = "A block makes only one already, so use fewer blocks, with more elements each."
+    elif queue.words > 1:
+        cure = "Give each block its own bins in shared memory, and add them in at its end."
+    else:
+        cure = (
+            f"Combine a block's values first, with {profile.words.shuffle} or in shared memory, "
+            "and let one thread use the atomic."
+        )
+    return (
+        f"On {_named(profile, queue.line)}, {queue.turns:,} atomics take turns at one word, and "
+        f"more SMs cannot help. {cure}"
+    )
+
+
+def _fp64_arithmetic(profile: Profile, card: Card) -> str | None:
+    if not profile.fp64_lines:
+        return None
+    return (
+        f"Keep line {profile.fp64_lines[0]} in fp32, as its fp64 arithmetic is slow and unwanted."
     )
 
 
@@ -60,45 +226,12 @@ def fp64(profile: Profile, card: Card) -> str | None:
     return f"Line {profile.fp64_lines[0]} widens fp32 data to fp64{speed}. {cure}"
 
 
-def advice(profile: Profile, card: Card) -> str:
-    if profile.problems:
-        return f"Mend line {profile.problems[0].line} first: until then a GPU's answer may differ."
-    floors = floors_of(profile, card)
-    binding = max(floors, key=lambda name: floors[name])
-    if not floors[binding]:
-        return "This launch moved no data and did no floating-point arithmetic."
-    if binding == "arithmetic" and profile.fp64_lines:
-        return f"Keep line {profile.fp64_lines[0]} in fp32, as fp64 arithmetic sets the floor."
-    wastes = {
-        coalescing(profile): (profile.global_sectors - profile.fewest_sectors) / 4,
-        conflicts(profile): profile.bank_conflicts,
-    }
-    waste = max(filter(None, wastes), key=lambda sentence: wastes[sentence], default=None)
-    if binding == "L1 and shared" and waste:
-        return waste
-    if queue := collisions(profile):
-        return queue
-    if binding == "arithmetic":
-        return (
-            "Arithmetic sets the floor, so do less of it, or move a matrix product to tensor cores."
-        )
-    if binding == "tensor cores":
-        return (
-            "The tensor cores set the floor, so only a narrower format or less work can lower it."
-        )
-    if binding == "DRAM":
-        return coalescing(profile) or (
-            "DRAM sets the floor, so only fewer bytes can lower it: use a narrower type, or fuse "
-            "this kernel with the next."
-        )
-    number, line = _worst(profile, lambda c: c.l1_cycles(card))
-    if line.active_share < 1 / WASTEFUL:
-        return (
-            f"Line {number} makes its requests with {line.active_share:.0%} of the lanes active, "
-            "so fill the warps: give the work to neighbouring threads, in blocks of a multiple "
-            "of 32."
-        )
-    return (
-        f"The number of requests sets the floor, and line {number} costs most, so do more with "
-        "each value loaded: keep it in a variable, and let one thread work out several results."
-    )
+CURES: dict[str, Callable[[Profile, Card], str | None]] = {
+    "arithmetic": _fp64_arithmetic,
+    "tensor cores": lambda profile, card: None,
+    "DRAM": lambda profile, card: coalescing(profile),
+    "L1 and shared": _l1,
+    "issue slots": _issue,
+    "barriers": _barriers,
+    "atomics": _atomics,
+}

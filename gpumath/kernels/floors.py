@@ -1,9 +1,20 @@
 """The floors that a launch's counts set on a card."""
 
-from gpumath.arithmetic.card import FLOP_PER_FMA, Card, check_card
+from collections import Counter
+
+from gpumath.arithmetic.card import FLOP_PER_FMA, KIB, Card, check_card
+from gpumath.arithmetic.sm_rates import rates_of
 from gpumath.basics.errors import GpuMathError
-from gpumath.simulator.core.counts import Profile
+from gpumath.simulator.core.counts import Problem, Profile
+from gpumath.simulator.core.queues import Queue
+from gpumath.simulator.core.shares import Work, busiest_share
 from gpumath.tensorcore.wmma_rules import check_has_wmma
+
+BUSIEST, NOTICEABLE = "busiest SM", 1.02  # times the floor of an even share
+WORK = {
+    "arithmetic": Work.ARITHMETIC, "tensor cores": Work.TENSOR, "L1 and shared": Work.REQUESTS,
+    "issue slots": Work.INSTRUCTIONS, "barriers": Work.BARRIERS,
+}  # fmt: skip
 
 
 def check_runs_cuda(card: Card) -> None:
@@ -13,7 +24,14 @@ def check_runs_cuda(card: Card) -> None:
 
 
 def floors_of(profile: Profile, card: Card) -> dict[str, float]:
-    """The seconds that each resource needs at least, with all the card's SMs sharing it."""
+    """The seconds that each resource needs at least. The largest is the launch's floor."""
+    floors = even_floors(profile, card)
+    busiest = max(on_the_busiest_sm(profile, card).values())
+    return floors | ({BUSIEST: busiest} if busiest > NOTICEABLE * max(floors.values()) else {})
+
+
+def even_floors(profile: Profile, card: Card) -> dict[str, float]:
+    """Were all the card's SMs to share the work equally."""
     check_runs_cuda(card)
     formats = [fmt for fmt in ("fp32", "fp64") if profile.fmas(fmt)]
     for fmt in formats:
@@ -25,9 +43,47 @@ def floors_of(profile: Profile, card: Card) -> dict[str, float]:
         FLOP_PER_FMA * fmas / card.tensor_flops(fmt, fp16_accumulate=into == "fp16")
         for (fmt, into), fmas in profile.tensor_fmas.items()
     ]
+    rates, ticks = rates_of(card), card.sms * card.clock
+    queues = [queue_seconds(queue, card) for queue in profile.queues]
     return {
         "arithmetic": max(arithmetic, default=0.0),
         **({"tensor cores": sum(tensor)} if tensor else {}),
         "DRAM": profile.dram_bytes / card.dram_bandwidth,
-        "L1 and shared": profile.l1_cycles(card) / (card.sms * card.clock),
+        "L1 and shared": profile.l1_cycles(card) / ticks,
+        "issue slots": profile.instructions / rates.issue_per_clock / ticks,
+        "barriers": profile.barriers * rates.barrier_clocks / ticks,
+        "atomics": max(queues, default=0.0),
     }
+
+
+def queue_seconds(queue: Queue, card: Card) -> float:
+    rates = rates_of(card)
+    return queue.turns * (rates.float_atomic_clocks if queue.is_float32 else 1) / rates.top_clock
+
+
+def on_the_busiest_sm(profile: Profile, card: Card) -> dict[str, float]:
+    """A block stays on one SM, so with few blocks, or unequal ones, some SM has more to do."""
+    even = even_floors(profile, card)
+    shares = {work: busiest_share(blocks, card.sms) for work, blocks in profile.shares.items()}
+    floors = {
+        name: even[name] * card.sms * shares[work] for name, work in WORK.items() if name in even
+    }
+    # A block with many requests may only be reading the same bytes again, so count blocks too.
+    working = Counter({1.0: working_blocks(profile, Work.REQUESTS)})
+    own_bytes = profile.dram_bytes * min(shares[Work.REQUESTS], busiest_share(working, card.sms))
+    return floors | {"DRAM": own_bytes / rates_of(card).dram_bytes_per_clock / card.clock}
+
+
+def working_blocks(profile: Profile, work: Work) -> int:
+    return sum(blocks for amount, blocks in profile.shares[work].items() if amount)
+
+
+def problems_on(profile: Profile, card: Card) -> list[Problem]:
+    """The launch's own, after any that only this card would have."""
+    if profile.shared_bytes <= (most := round(card.block_shared_kib * KIB)):
+        return profile.problems
+    message = (
+        f"The {card.name} cannot launch this: a block wants {profile.shared_bytes:,} bytes of "
+        f"shared memory, and may have {most:,}. Give each block a smaller tile."
+    )
+    return [Problem("limit", profile.source[0].number, message), *profile.problems]

@@ -1,6 +1,7 @@
 """What a launch gives back, and the object that `@cuda.jit` makes."""
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -10,16 +11,22 @@ import numpy as np
 
 from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
-from gpumath.kernels.floors import floors_of
+from gpumath.kernels.floors import even_floors, floors_of
 from gpumath.kernels.progress import Progress
 from gpumath.simulator.core.counts import Profile
 from gpumath.simulator.core.launch import simulate
 from gpumath.simulator.core.program import Program
+from gpumath.simulator.python.captured import Captured, capture, frozen, types_of
 from gpumath.simulator.python.front_end import PythonProgram
 from gpumath.simulator.python.outside import function_of
 
-settings = SimpleNamespace(sample=False, card="a100")  # `gpumath profile` sets them
+# `gpumath profile` sets these. The last is told of each copy between the host and the card.
+settings = SimpleNamespace(sample=False, card="a100", copied=lambda way, size: None)
 listeners: list[Callable[["Report"], object]] = []
+
+
+class OnTheCard(np.ndarray[Any, Any]):
+    """An array that a launch need not copy."""
 
 
 @dataclass(kw_only=True, repr=False)
@@ -27,10 +34,12 @@ class Report(Profile):
     """The counts, with ways to show them. Only those ways need more than NumPy."""
 
     def floors(self, card: Card) -> dict[str, float]:
-        return floors_of(self, card)
+        # The lecture 5 that 0.2.0 handed out multiplies every floor of four blocks up to a grid.
+        is_scaled_up = sys._getframe(1).f_code.co_varnames[:3] == ("report", "card", "scale")
+        return (even_floors if is_scaled_up else floors_of)(self, card)
 
     def show(self, card: Card | str = "a100") -> None:
-        from gpumath.kernels.report import show_report, title
+        from gpumath.kernels.report import show_copies, show_report, title
         from gpumath.output.blocks import Heading
         from gpumath.output.page import emit
         from gpumath.specs.naming import card_named
@@ -39,6 +48,7 @@ class Report(Profile):
         self.floors(chosen)  # so that a card without CUDA is refused before anything is shown
         emit(Heading(title(self), is_title=True), typeset=True)
         show_report(self, chosen)
+        show_copies(self, chosen)
 
     def show_source(self) -> None:
         from gpumath.kernels.report import show_source
@@ -69,7 +79,11 @@ def launch(
     if not isinstance(args, tuple | list):
         raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
     arguments = [*map(unwrapped, args)]
-    report = run_program(PythonProgram(kernel), (grid, block, shared_bytes), arguments)
+    outer = function._compiled_for(arguments) if isinstance(function, Kernel) else None
+    report = run_program(PythonProgram(kernel, outer), (grid, block, shared_bytes), arguments)
+    if isinstance(function, Kernel) and not outer:
+        function._compile(arguments)
+    report.copied_bytes = sum(each.nbytes for each in args if type(each) is np.ndarray)
     print("".join(report.printed), end="")
     return announced(report)
 
@@ -102,7 +116,17 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], signature: str = "") -> None:
         functools.update_wrapper(self, function)
-        self.py_func, self.signature = getattr(function, "py_func", function), signature
+        self.py_func: Any = getattr(function, "py_func", function)
+        self.signature = signature
+        self._compiled: dict[object, Captured] = {}
+        if signature:  # with which Numba compiles it at once
+            self._compile(())
+
+    def _compile(self, arguments: Sequence[Any]) -> None:
+        self._compiled[self.signature or types_of(arguments)] = frozen(capture(self.py_func))
+
+    def _compiled_for(self, arguments: Sequence[Any]) -> Captured | None:
+        return self._compiled.get(self.signature or types_of(arguments))
 
     def __getitem__(self, configuration: Any) -> Callable[..., Report]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:

@@ -6,12 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from gpumath.arithmetic.card import Card
-from gpumath.arithmetic.gemm import gemm_time
-from gpumath.kernels.floors import floors_of
-from gpumath.kernels.report import show_report, title
-from gpumath.output.blocks import Bullets, Heading
+from gpumath.arithmetic.sm_rates import LAUNCH_SECONDS
+from gpumath.kernels.floors import floors_of, problems_on
+from gpumath.kernels.report import KEEP_ON_THE_CARD, copy_seconds, show_report, title
+from gpumath.output.blocks import Bullets, Cell, Heading
 from gpumath.output.page import current_format, emit
-from gpumath.output.saying import say
+from gpumath.output.quantity import amount
+from gpumath.output.saying import say, table
 from gpumath.simulator.core.counts import Profile
 
 MOST_KEPT, MOST_SHOWN = 1000, 3  # launches that differ: of all kernels, and of one
@@ -37,7 +38,8 @@ class Entry:
 
 class Ledger:
     def __init__(self, card: Card) -> None:
-        self.card, self.launch_seconds = card, gemm_time(card, 1, 1, 1).launch_seconds
+        self.card, self.kernel_seconds = card, 0.0
+        self.copied_bytes = self.passed_bytes = 0  # over PCIe: all, and as arguments of launches
         self.entries: dict[object, Entry] = {}
         self.launches, self.problems = Counter[str](), set[object]()
         self.mistakes: dict[str, None] = {}  # of the host's
@@ -56,7 +58,10 @@ class Ledger:
         (entry := self.last[profile.name][1]).times += 1
         self.launches[profile.name] += 1
         self._tell(profile)
-        return max(entry.seconds, self.launch_seconds)
+        self.kernel_seconds += entry.seconds
+        self.passed_bytes += 2 * profile.copied_bytes
+        self.copied_bytes += 2 * profile.copied_bytes
+        return max(entry.seconds, LAUNCH_SECONDS)
 
     def _entered(self, profile: Profile) -> Entry:
         counts = [(at.number, *vars(c).values()) for at, c in profile.by_line.items()]
@@ -65,10 +70,13 @@ class Ledger:
             profile.source[0],
             repr(counts),
             *profile.problems,
+            *profile.warnings,
             *profile.fp64_lines,
+            profile.shared_bytes,
+            *profile.queues,
         )
         entry = self.entries.get(key) or Entry(profile, max(floors_of(profile, self.card).values()))
-        problems = {(profile.name, each.kind, each.line) for each in profile.problems}
+        problems = {(profile.name, p.kind, p.line) for p in problems_on(profile, self.card)}
         if (
             len(self.entries) < MOST_KEPT
             or problems - self.problems
@@ -93,9 +101,8 @@ class Ledger:
     def copied(self, way: str, size: int) -> float:
         if way == "DeviceToDevice":
             return 2 * size / self.card.dram_bandwidth
-        return (
-            size / (self.card.pcie_gb_s * 1e9) if self.card.pcie_gb_s and way != "HostToHost" else 0
-        )
+        self.copied_bytes += (size := size * (way != "HostToHost"))
+        return copy_seconds(size, self.card)
 
     def problem(self, sentence: str) -> None:
         if len(self.mistakes) < MOST_MISTAKES:
@@ -108,26 +115,70 @@ class Ledger:
         if not (entries := [*self.entries.values()]):
             return say("No kernel was run.")
         say(LEGEND.format(entries[0].profile.words.counted))
-        shown = entries if current_format() == "json" else _worth_showing(entries)
+        shown = entries if current_format() == "json" else _worth_showing(entries, self.card)
         for number, entry in enumerate(shown, 1):
             emit(Heading(title(entry.profile), number=number), typeset=True)
+            show_report(entry.profile, self.card)
             if entry.times > 1:
                 say(f"It was launched {entry.times:,} times with these counts, which are for one.")
-            show_report(entry.profile, self.card)
         for name, launches in self.launches.items():
             if others := launches - sum(each.times for each in shown if each.profile.name == name):
                 say(
                     f"{name} was launched {others:,} more time{'s' * (others > 1)}, with other "
                     "counts and no other problem."
                 )
+        self._show_the_whole()
+
+    def _show_the_whole(self) -> None:
+        launches, card = self.launches.total(), self.card
+        parts = {
+            "kernels": ("their floors, added up", self.kernel_seconds),
+            "launches": (
+                f"{launches:,}, at {amount(LAUNCH_SECONDS, 's')} each",
+                launches * LAUNCH_SECONDS,
+            ),
+            "copies": (
+                f"{amount(self.copied_bytes, 'B')} over PCIe",
+                copy_seconds(self.copied_bytes, card),
+            ),
+        }
+        emit(Heading("The whole program"))
+        is_unknown = bool(self.copied_bytes) and not card.pcie_gb_s
+        rows: list[list[Cell]] = [
+            [name, work, "unknown" if is_unknown and name == "copies" else amount(seconds, "s")]
+            for name, (work, seconds) in parts.items()
+        ]
+        table([f"On the {card.name}", "It has to do", "Floor"], rows)
+        if is_unknown:
+            return say(
+                "The copies may cost most, but the spec table has no pcie_gb_s for the "
+                f"{card.name}."
+            )
+        most = max(parts, key=lambda name: parts[name][1])
+        say(f"The {most} cost most. {self._cure(most)}")
+
+    def _cure(self, part: str) -> str:
+        if part == "copies" and 2 * self.passed_bytes > self.copied_bytes:
+            why = "Numba copies a launch's NumPy arrays to the card and back, every time."
+            return f"{why} {KEEP_ON_THE_CARD}"
+        if part == "copies":
+            return (
+                "So a faster kernel would save little. Keep the data on the card, do more with it "
+                "there, and copy back only the result."
+            )
+        if part == "launches":
+            return "Give each launch more to do: a larger problem, or several steps in one kernel."
+        dearest = max(self.entries.values(), key=lambda each: each.seconds * each.times)
+        return f"Of them, {dearest.profile.name} takes longest." * (len(self.launches) > 1)
 
 
-def _worth_showing(entries: list[Entry]) -> list[Entry]:
+def _worth_showing(entries: list[Entry], card: Card) -> list[Entry]:
     """Each kernel's dearest launches, and any other that has a problem of its own."""
     chosen, kernels, problems = set[int](), Counter[object](), set[object]()
     for entry in sorted(entries, key=lambda each: -each.seconds):
         kernel = entry.profile.name
-        own = {(kernel, each.kind, each.line) for each in entry.profile.problems}
+        own = {(kernel, p.kind, p.line) for p in problems_on(entry.profile, card)}
+        own |= {(kernel, each, 0) for each in entry.profile.warnings}
         if kernels[kernel] < MOST_SHOWN or own - problems:
             chosen.add(id(entry))
             kernels[kernel] += 1

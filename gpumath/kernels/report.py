@@ -1,13 +1,13 @@
-"""A launch's report: the source with its counts, the floors on a card, and what to change."""
+"""A launch's report: what to change, the source with its counts, and the floors on a card."""
 
 import math
 import textwrap
 from collections.abc import Callable
 
-from gpumath.arithmetic.card import KIB, Card
-from gpumath.arithmetic.gemm import gemm_time
+from gpumath.arithmetic.card import Card
+from gpumath.arithmetic.sm_rates import LAUNCH_SECONDS
 from gpumath.kernels.advice import advice, fp64
-from gpumath.kernels.floors import floors_of
+from gpumath.kernels.floors import BUSIEST, floors_of, on_the_busiest_sm, problems_on, queue_seconds
 from gpumath.output import blocks
 from gpumath.output.page import current_format, emit
 from gpumath.output.quantity import amount, percent
@@ -15,6 +15,9 @@ from gpumath.output.saying import code, say, table
 from gpumath.output.text.terminal import WIDTH
 from gpumath.output.words import by
 from gpumath.simulator.core.counts import Counts, Profile
+
+MOST_FLOORS, MATTERS = 4, 0.25  # after the first two, a floor is shown if it is so much of the top
+KEEP_ON_THE_CARD = "Copy them once, with cuda.to_device, and pass what that gives."
 
 
 def show_source(profile: Profile) -> None:
@@ -61,33 +64,49 @@ def show_source(profile: Profile) -> None:
 
 
 def show_floors(profile: Profile, card: Card) -> None:
-    floors = {name: amount(seconds, "s") for name, seconds in floors_of(profile, card).items()}
-    fmas = [f"{profile.fmas(fmt):,} {fmt} FMAs" for fmt in ("fp32", "fp64") if profile.fmas(fmt)]
-    work = [
-        ", ".join(fmas) or "no FMAs",
-        *[f"{profile.tensor_fmas.total():,} FMAs"] * bool(profile.tensor_fmas),
-        f"{amount(profile.dram_bytes, 'B')}, each sector once",
-        f"{round(profile.l1_cycles(card)):,} ticks, over {card.sms:,} SMs",
+    floors = floors_of(profile, card)
+    ranked = sorted(floors, key=lambda name: -floors[name])
+    top = floors[ranked[0]]
+    if current_format() != "json":
+        ranked = [
+            n for i, n in enumerate(ranked[:MOST_FLOORS]) if floors[n] > top * MATTERS * (i > 1)
+        ]
+    if not top:
+        return say("This launch does nothing that a floor counts.")
+    names = [name for name in floors if name in ranked] if current_format() == "json" else ranked
+    rows: list[list[blocks.Cell]] = [
+        [name, _work(name, profile, card), amount(floors[name], "s")] for name in names
     ]
-    highest = max(floors.values())
-    rows: list[list[blocks.Cell]] = [[n, w, floors[n]] for n, w in zip(floors, work, strict=True)]
-    marks = {[*floors.values()].index(highest): "binds"} if highest > 0 else {}
-    table([f"On the {card.name}", "It has to do", "Floor"], rows, marks)
+    table([f"On the {card.name}", "It has to do", "Floor"], rows, {names.index(ranked[0]): "binds"})
 
     notes = ["A floor is a time that the kernel cannot beat, and not a forecast."]
-    if profile.merged_wavefronts < profile.shared_wavefronts:
+    if BUSIEST in ranked:
+        notes.append("The other floors suppose that all the SMs share the work.")
+    if "L1 and shared" in ranked and profile.merged_wavefronts < profile.shared_wavefronts:
         notes.append(
             "L1's supposes that the compiler joins a thread's neighbouring shared loads, which "
             f"would leave {profile.merged_wavefronts:,} wavefronts."
         )
-    if (launch := amount(gemm_time(card, 1, 1, 1).launch_seconds, "s", digits=2)) > highest:
-        notes.append(f"At this size the launch itself, about {launch}, takes longer.")
-    if profile.shared_bytes > card.block_shared_kib * KIB:
-        notes.append(
-            f"This card cannot run it: a block may have {card.block_shared_kib:g} KiB of shared "
-            "memory."
-        )
+    if top < LAUNCH_SECONDS:
+        notes.append(f"A launch itself takes at least {amount(LAUNCH_SECONDS, 's')}.")
     say(" ".join(notes))
+
+
+def _work(name: str, profile: Profile, card: Card) -> str:
+    if name == BUSIEST:
+        own = on_the_busiest_sm(profile, card)
+        return f"its blocks' {max(own, key=lambda each: own[each])}"
+    fmas = [f"{profile.fmas(fmt):,} {fmt} FMAs" for fmt in ("fp32", "fp64") if profile.fmas(fmt)]
+    queue = max(profile.queues, key=lambda each: queue_seconds(each, card), default=None)
+    return {
+        "arithmetic": ", ".join(fmas) or "no FMAs",
+        "tensor cores": f"{profile.tensor_fmas.total():,} FMAs",
+        "DRAM": f"{amount(profile.dram_bytes, 'B')}, each sector once",
+        "L1 and shared": f"{round(profile.l1_cycles(card)):,} ticks",
+        "issue slots": f"{round(profile.instructions):,} instructions or more",
+        "barriers": f"{profile.barriers:,} waits by a warp",
+        "atomics": f"{queue.turns if queue else 0:,} turns at one word",
+    }[name]
 
 
 def _so_many(sizes: tuple[int, int, int], noun: str) -> str:
@@ -102,8 +121,25 @@ def title(profile: Profile) -> str:
 
 
 def show_report(profile: Profile, card: Card) -> None:
+    emit(blocks.Bullets("What to change", advice(profile, card)))
+    if problems := problems_on(profile, card):
+        emit(blocks.Bullets("Problems", [*map(str, problems)]))
+    if warnings := [*profile.warnings, *filter(None, [fp64(profile, card)])]:
+        emit(blocks.Bullets("Warnings", warnings))
     show_source(profile)
     show_floors(profile, card)
-    if found := [*map(str, profile.problems), *filter(None, [fp64(profile, card)])]:
-        emit(blocks.Bullets("Problems", found))
-    emit(blocks.Bullets("What to change", [advice(profile, card)]))
+
+
+def copy_seconds(size: int, card: Card) -> float:
+    """0 if the table does not give the link's rate."""
+    return size / (card.pcie_gb_s * 1e9) if card.pcie_gb_s else 0
+
+
+def show_copies(profile: Profile, card: Card) -> None:
+    """For a launch that is shown alone."""
+    seconds = copy_seconds(2 * profile.copied_bytes, card)
+    if seconds > max(LAUNCH_SECONDS, *floors_of(profile, card).values()):
+        say(
+            "It was given NumPy arrays. Numba would copy those to the card and back, which takes "
+            f"at least {amount(seconds, 's')} over PCIe. {KEEP_ON_THE_CARD}"
+        )

@@ -9,7 +9,9 @@ import numpy as np
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.lanes import Vector
 from gpumath.simulator.core.memory import Memory, Place
-from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.run import FLOAT32, Run
+from gpumath.simulator.core.shared_memory import Shared
+from gpumath.simulator.core.shares import Work
 
 FEW = 64
 Update = Callable[..., Any]  # from the old value and the operands to the new value
@@ -41,13 +43,23 @@ AT_ONCE: dict[str, np.ufunc] = {
 
 
 def atomic(
-    run: Run, name: str, memory: Memory, place: Place, *operands: Any, is_wanted: bool = True
+    run: Run,
+    name: str,
+    memory: Memory,
+    place: Place,
+    *operands: Any,
+    is_wanted: bool,
+    is_uniform: bool,
 ) -> Any:
-    """The operands have the place's type. `is_wanted` says that what the lanes find is used."""
+    """The operands have the place's type. `is_wanted` says that what the lanes find is used, and
+    `is_uniform` that a compiler can see that a warp's lanes all have one address."""
     dtype, kinds = place.dtype, "iuf" if name in ON_NUMBERS else "iu"
     if dtype.kind not in kinds or (dtype.itemsize < 4 and dtype.kind != "f" and name != "cas"):
         raise GpuMathError(f"CUDA has no such atomic for an array of {dtype}")
     index = memory.reach(run, "atomic", place._replace(manner="ticket" * is_wanted))
+    is_simple = dtype.itemsize == 4 or not isinstance(operands[0], np.ndarray)
+    is_joined = is_uniform and dtype.kind != "f" and is_simple and name not in ("exch", "cas")
+    _count(run, memory, place, is_joined)
     at, data = (
         place.pattern.elements if isinstance(index, slice) else index,
         memory.from_start(place),
@@ -68,6 +80,19 @@ def atomic(
     if run.fences.is_used:
         memory.signal(run, place, found == values[0] if name == "cas" else True, is_wanted)
     return run.mask.spread(found)
+
+
+def _count(run: Run, memory: Memory, place: Place, is_joined: bool) -> None:
+    """A compiler may join a warp's integer atomics into one."""
+    pattern, is_float = place.pattern, place.dtype.kind == "f"
+    if isinstance(memory, Shared):  # which adds floats by trying until no other lane interferes
+        requests = 2 * pattern.collisions if is_float else run.mask.warps
+        run.by_line[run.line].shared_atomic_requests += requests
+        run.shares.add(run.mask, Work.REQUESTS, requests / run.mask.warps, 0)
+        return
+    joined = pattern.one_for_each_warp if is_joined else None
+    places = (pattern.offsets if joined is None else joined) + place.start
+    run.queues[memory].add(places, place.dtype == FLOAT32, run.line, not run.batches_done)
 
 
 def _swap_one_word(data: Vector, at: int, found: Vector, expected: Vector, new: Vector) -> None:

@@ -10,9 +10,13 @@ from gpumath.arithmetic.card import Card
 from gpumath.arithmetic.occupancy import request_cycles
 from gpumath.simulator.core.lanes import WARP, lanes_per_block
 from gpumath.simulator.core.program import Line, Words
+from gpumath.simulator.core.queues import Queue
 from gpumath.simulator.core.requests import LINE, Cost
+from gpumath.simulator.core.shares import Work
 
 LINES_PER_CYCLE = 4  # that L1 can look up
+# A GPU has no integer divide. If a loop keeps one divisor, most of the work is done only once.
+DIVISION_SLOTS, REPEATED_DIVISION_SLOTS = 18, 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Counts:
     atomic_collisions: int = 0  # lanes that waited for another of their warp
     warp_steps: int = 0  # statements run, by a warp
     active_lanes: int = 0  # the same, by a thread
+    barriers: int = 0  # these too are by a warp
+    shuffles: int = 0
+    shared_atomic_requests: int = 0  # with each retry
+    float_steps: Counter[str] = field(default_factory=Counter)  # by kind
+    integer_steps: int = 0  # that no compiler could fold away
+    division_slots: int = 0  # the instructions that dividing by a variable takes
     operations: Counter[tuple[str, str]] = field(default_factory=Counter)  # by format and kind
     tensor_fmas: Counter[tuple[str, str]] = field(default_factory=Counter)  # by input and sum
     # Requests, by their wavefronts and cache lines; and with neighbouring shared loads joined.
@@ -56,6 +66,17 @@ class Counts:
     @property
     def merged_wavefronts(self) -> int:
         return sum(turns * n for (turns, lines), n in self.merged.items() if not lines)
+
+    @property
+    def fma_steps(self) -> int:
+        return max(self.float_steps.values(), default=0)
+
+    @property
+    def instructions(self) -> float:
+        """The fewest that its warps could issue. Two integer steps may share one."""
+        together = self.barriers + self.shuffles + self.atomic_requests
+        numbers = self.fma_steps + self.integer_steps / 2 + self.division_slots
+        return self.merged.total() + together + numbers
 
     def add(self, cost: Cost, times: int) -> None:
         if cost.space == "atomic":
@@ -89,9 +110,14 @@ class Counts:
     def l1_cycles(self, card: Card, merged: bool = True) -> float:
         """L1 and shared memory are one unit, which serves one request at a time."""
         per_wavefront, least = LINE / (card.sm.shared_bytes_per_clock or LINE), request_cycles(card)
-        return sum(
-            n * max(turns * per_wavefront, lines / LINES_PER_CYCLE, least)
-            for (turns, lines), n in (self.merged if merged else self.as_written).items()
+        atomics = self.shared_atomic_requests * max(per_wavefront, least)
+        return (
+            self.shuffles * (card.sm.shuffle_clocks or 1)
+            + atomics
+            + sum(
+                n * max(turns * per_wavefront, lines / LINES_PER_CYCLE, least)
+                for (turns, lines), n in (self.merged if merged else self.as_written).items()
+            )
         )
 
 
@@ -115,10 +141,14 @@ class Profile(Counts):
     source: list[Line]  # the kernel's, and then its device functions'
     by_line: dict[Line, Counts]
     problems: list[Problem]
+    warnings: list[str]  # about what a GPU, or its compiler, would do otherwise
     fp64_lines: list[int]  # where fp32 data was widened to fp64, though no array holds any
     printed: list[str]
     words: Words
     blocks_run: int  # if that is only a sample, the counts have been scaled up
+    shares: dict[Work, Counter[float]]  # how many blocks did so much of each kind of work
+    queues: list[Queue]  # the longest in each array that gets global atomics
+    copied_bytes: int = 0  # of the host's arrays, which Numba would copy to the card and back
 
     @property
     def is_sample(self) -> bool:

@@ -1,6 +1,7 @@
 """A launch: checking it, and running its blocks a batch at a time."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral
@@ -110,10 +111,16 @@ def _profile(run: Run, grid: Shape, block: Shape, blocks_run: int) -> Profile:
         source=run.program.source(),
         by_line=by_line,
         problems=list(run.problems.values()),
+        warnings=list(run.warnings),
         fp64_lines=[] if run.has_fp64_data else list(run.widened),
         printed=run.printed,
         words=run.words,
         blocks_run=blocks_run,
+        shares={
+            work: Counter({amount: round(n * scale) for amount, n in blocks.items()})
+            for work, blocks in run.shares.blocks.items()
+        },
+        queues=[each.longest(scale) for each in run.queues.values()],
     )
 
 

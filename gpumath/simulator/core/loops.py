@@ -1,6 +1,7 @@
 """The limits on loops, and the watch for one that never ends."""
 
 import math
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,8 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.run import Run
 
 MOST_ROUNDS = 1_000_000  # of all loops, in all batches
-MOST_OPEN_ROUNDS = 100_000  # of a loop with no known end, with those of the loops inside it
+# For a loop with no end in sight, which no thread leaves. The rounds of loops inside it count.
+MOST_OPEN_ROUNDS, MOST_OPEN_SECONDS = 100_000, 3
 LONG_FOR_A_THREAD, MOST_IN_A_FEW = 50_000, 32
 SMALLER = (
     "Try a smaller problem, whose counts for each warp will be much the same, or `gpumath profile "
@@ -70,7 +72,11 @@ class Watch:
         self.run, self.first_round, self.has_one_exit = run, run.rounds, has_one_exit
         self.last: list[Any] = []
         self.gaps: list[list[Any]] = []
-        self.has_an_end = False
+        self.last_round = 0  # as foreseen
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        self.lanes, self.since = self.run.mask.count, (self.run.rounds, time.process_time())
 
     @staticmethod
     def looks_at(number: int) -> bool:
@@ -92,17 +98,25 @@ class Watch:
         run = self.run
         if self.is_stuck(variables) and number % 64 == 63:
             raise self.never_ends()
-        if number < 64:
+        if number > self.last_round:
             self.gaps.append([np.asarray(a, float) - np.asarray(b, float) for a, b in compared])
-        if number == 63 and (left := self._rounds_left()) is not None:
-            self.has_an_end, rounds = True, left * (run.rounds - self.first_round) // 64
+        if number % 64 < 63:
+            return
+        if len(self.gaps) == 3 and (left := self._rounds_left()) is not None:
+            rounds = left * (run.rounds - self.first_round) // (number + 1)
             if self.has_one_exit:
                 remark_on_few_threads(run, rounds)
                 foresee(run, rounds)
-        if not self.has_an_end and run.rounds - self.first_round > MOST_OPEN_ROUNDS:
+            self.last_round = (number + left + 3) * (rounds < MOST_ROUNDS)
+        self.gaps.clear()
+        if number <= self.last_round or run.mask.count < self.lanes:
+            self._note_progress()
+        rounds, seconds = run.rounds - self.since[0], time.process_time() - self.since[1]
+        if rounds > MOST_OPEN_ROUNDS or seconds > MOST_OPEN_SECONDS:
             raise GpuMathError(
-                f"this loop seems endless: {self._who} is still in it after {MOST_OPEN_ROUNDS:,} "
-                "rounds, counting any loops inside it, and that is the simulator's limit"
+                f"this loop seems endless: {self._who} is still in it after {number + 1:,} rounds, "
+                f"and no nearer to its end. The simulator gives such a loop {MOST_OPEN_SECONDS} "
+                f"seconds, or {MOST_OPEN_ROUNDS:,} rounds. If it does end, count up to a limit."
             )
 
     def _rounds_left(self) -> int | None:

@@ -27,6 +27,9 @@ class Cost:
     wavefronts: int = 0
     conflicts: int = 0  # for an atomic, the lanes that waited for another of their warp
 
+    def __post_init__(self) -> None:
+        self.each = sum(turns * n for (turns, _), n in self.requests.items()) / self.warps
+
 
 def distinct(values: Vector) -> Vector:
     return _without_repeats(np.sort(values))
@@ -126,6 +129,20 @@ class Pattern:
             queued = self.mask.count - self._by_warp.size
             self._costs[key] = Cost("atomic", self.mask.warps, {}, conflicts=queued)
         return self._costs[key]
+
+    @cached_property
+    def collisions(self) -> int:
+        """The lanes on each warp's busiest element, summed over the warps."""
+        places, lanes = np.unique(
+            self.mask.lanes // WARP << APART | self.offsets, return_counts=True
+        )
+        firsts = np.flatnonzero(np.diff(places >> APART, prepend=-1))
+        return int(np.maximum.reduceat(lanes, firsts).sum())
+
+    @cached_property
+    def one_for_each_warp(self) -> Vector | None:
+        """Its offsets, if each warp's lanes all have the same."""
+        return self._by_warp % 2**APART if self._by_warp.size == self.mask.warps else None
 
     def in_blocks(self, lanes_per_block: int, block_bytes: int) -> Vector:
         """Its elements, in memory of which each block has a copy."""

@@ -12,12 +12,15 @@ from gpumath.simulator.core.fences import Fences
 from gpumath.simulator.core.lanes import NOBODY, Batch, Mask
 from gpumath.simulator.core.ordering import Order
 from gpumath.simulator.core.program import KernelError, Line, Program
+from gpumath.simulator.core.queues import Queues
 from gpumath.simulator.core.races import LINE_BITS
 from gpumath.simulator.core.requests import Cost, Patterns
+from gpumath.simulator.core.shares import Shares, Work
 
 MOST_PRINTED = 4096  # lines; a GPU's buffer for them overflows too
 MOST_UNCOUNTED = 4096
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
+NARROW, WIDE = (FLOAT32, np.dtype("complex64")), (FLOAT64, np.dtype("complex128"))
 LANE_FORMATS = {FLOAT32: "fp32", FLOAT64: "fp64"}
 
 
@@ -40,10 +43,12 @@ class Run:
         self.arrays: list[Any] = []  # the global memories that it can reach
         self.is_alone = False  # there is one thread, with nobody to race
         self.has_fp64_data = self.has_tickets = False
-        self.fences = Fences()
+        self.fences, self.shares = Fences(), Shares()
+        self.queues: dict[object, Queues] = defaultdict(Queues)  # by memory
         self.by_line: dict[Line, Counts] = defaultdict(Counts)
         self.numbered: dict[Line, int] = {}  # from 1, for the records of races.py
         self.problems: dict[object, Problem] = {}
+        self.warnings: dict[str, None] = {}  # of what a GPU, or its compiler, would do otherwise
         self.widened: dict[int, None] = {}
         self.printed: list[str] = []
         self.rounds = self.stores = 0
@@ -55,6 +60,7 @@ class Run:
     def start(self, batch: Batch) -> None:
         self.batch, self.mask, self.order = batch, batch.threads, Order(batch)
         self.fences.start(self.order)
+        self.shares.start(batch)
         self.shared: dict[object, Any] = {}  # this batch's memories, by where they are declared
         self.local_bytes: dict[object, int] = {}
 
@@ -62,6 +68,7 @@ class Run:
         for memory in self.shared.values():
             memory.settle(self, forget=True)
         self.fences.end()
+        self.shares.end()
 
     def at(self, line: Line) -> None:
         self.line, self.counts = line, self.by_line[line]
@@ -88,6 +95,7 @@ class Run:
 
     def spend(self, cost: Cost) -> None:
         self.spent[self.line, cost] += 1
+        self.shares.add(self.mask, Work.REQUESTS, cost.each)
         if len(self.spent) > MOST_UNCOUNTED:
             self.count_up()
 
@@ -109,9 +117,14 @@ class Run:
 
     def report(self, kind: str, message: str, other: object = None) -> None:
         """Once for each line, or each pair of lines."""
-        where = "L" + self.line.named(self.program.heading)[1:]
-        problem = Problem(kind, self.line.number, f"{where}: {message}")
+        problem = Problem(kind, self.line.number, self._about(self.line, message))
         self.problems.setdefault((kind, frozenset([self.line, other])), problem)
+
+    def warn(self, line: Line, message: str) -> None:
+        self.warnings[self._about(line, message)] = None
+
+    def _about(self, line: Line, message: str) -> str:
+        return f"L{line.named(self.program.heading)[1:]}: {message}"
 
     def write_lines(self, line_of: Callable[[int], str]) -> None:
         """What each active lane prints."""
@@ -122,10 +135,25 @@ class Run:
     def computed(self, kind: str, result: Any, *operands: Any) -> Any:
         """Count a "multiply" or an "add". What all lanes share, a compiler works out only once."""
         if isinstance(result, np.ndarray) and (fmt := LANE_FORMATS.get(result.dtype)):
-            self.counts.operations[fmt, kind] += self.mask.count
+            self._count_floats(fmt, kind, 1)
+        elif isinstance(result, np.ndarray) and result.dtype.kind == "c":
+            fmt, is_full = LANE_FORMATS[result.real.dtype], all(map(np.iscomplexobj, operands))
+            if kind == "multiply":  # (a + bi)(c + di) = (ac - bd) + (ad + bc)i
+                self._count_floats(fmt, kind, 4 if is_full else 2)
+            self._count_floats(fmt, "add", 2 if is_full else int(kind == "add"))
         return self.widens(result, *operands)
 
+    def _count_floats(self, fmt: str, kind: str, times: int) -> None:
+        self.counts.operations[fmt, kind] += times * self.mask.count
+        self.counts.float_steps[kind] += times * self.mask.warps
+        self.shares.add(self.mask, Work.ARITHMETIC, times, times / 2)
+
+    def count_integers(self, steps: int, division_slots: int) -> None:
+        self.counts.integer_steps += steps * self.mask.warps
+        self.counts.division_slots += division_slots * self.mask.warps
+        self.shares.add(self.mask, Work.INSTRUCTIONS, steps / 2 + division_slots, 0)
+
     def widens(self, result: Any, *operands: Any) -> Any:
-        if result.dtype == FLOAT64 and any(each.dtype == FLOAT32 for each in operands):
+        if result.dtype in WIDE and any(each.dtype in NARROW for each in operands):
             self.widened[self.line.number] = None
         return result

@@ -9,6 +9,7 @@ from gpumath.simulator.core.fences import warp_groups
 from gpumath.simulator.core.lanes import WARP, Vector
 from gpumath.simulator.core.ordering import ALL_LANES
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.shares import Work
 
 # From a lane and the call's number to the lane that it reads.
 SHUFFLES: dict[str, Callable[[Vector, Any], Any]] = {
@@ -41,6 +42,8 @@ def syncthreads(run: Run) -> None:
     for memory in run.shared.values():
         memory.settle(run, forget=is_everyone or bool(np.all(meeting)))
     run.order.block_meets(meeting)
+    run.by_line[run.line].barriers += run.mask.warps
+    run.shares.add(run.mask, Work.BARRIERS, 1)
     if run.fences.is_used:
         run.fences.meet(np.where(batch.blocks_with(here), batch.block_of, -1))
 
@@ -146,6 +149,8 @@ def source_lanes(kind: str, own: Vector, by: Any, width: Any) -> tuple[Vector, V
 
 
 def shuffle(run: Run, kind: str, mask: Any, value: Any, by: Any, width: Any = WARP) -> Any:
+    run.by_line[run.line].shuffles += run.mask.warps
+    run.shares.add(run.mask, Work.REQUESTS, 1)
     if (
         type(mask) is type(by) is type(width) is int
         and mask & ALL_LANES == ALL_LANES

@@ -29,7 +29,8 @@ class Watched(Memory):
 
     def elements(self, run: Run, place: Place) -> Vector:
         """Of the active lanes, counted from the memory's start."""
-        return np.add(place.pattern.elements, place.start // place.pattern.width)
+        elements: Vector = place.pattern.elements + place.start // place.pattern.width
+        return elements
 
     def cells(self, elements: Vector, width: int) -> Vector:
         elements = elements - self.first_watched // width if self.first_watched else elements

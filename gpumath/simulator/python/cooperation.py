@@ -12,15 +12,20 @@ from gpumath.simulator.core.atomics import ON_INTEGERS, ON_NUMBERS, atomic
 from gpumath.simulator.core.ordering import ALL_LANES
 from gpumath.simulator.core.run import Run
 from gpumath.simulator.python.compiled import fact
-from gpumath.simulator.python.numbers import cast, integer, number, truth
+from gpumath.simulator.python.numbers import INT64, cast, integer, number, truth
 from gpumath.simulator.python.views import Subscript, View
 
 
 def _update(name: str, run: Run, array: Any, index: Any, *operands: Any) -> Any:
+    index = index if isinstance(index, tuple) else cast(index, INT64)  # as Numba does a float
     if not isinstance(array, View) or (target := Subscript(run, array, index)).shape:
         raise GpuMathError("an atomic takes an array, an index for each dimension, and a value")
-    values, is_wanted = [cast(x, array.dtype) for x in operands], not fact(run.site, "is_dropped")
-    return atomic(run, name, array.memory, target.place, *values, is_wanted=is_wanted)
+    values = [cast(x, array.dtype) for x in operands]
+    facts = {
+        "is_wanted": not fact(run.site, "is_dropped"),
+        "is_uniform": not fact(run.site, "varies"),
+    }
+    return atomic(run, name, array.memory, target.place, *values, **facts)
 
 
 def _atomic(name: str, run: Run, ary: Any, idx: Any, val: Any) -> Any:

@@ -1,7 +1,6 @@
 """Working out an expression, for all the active lanes at once."""
 
 import ast
-import builtins
 import inspect
 from collections.abc import Callable
 from functools import cache, reduce
@@ -12,6 +11,8 @@ import numpy as np
 
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.captured import Captured
+from gpumath.simulator.python.compiled import fact
 from gpumath.simulator.python.intrinsics import FUNCTIONS, VARIABLES
 from gpumath.simulator.python.numbers import (
     COMPARISONS,
@@ -39,11 +40,14 @@ class Known(NamedTuple):
     """What a launch has looked up so far."""
 
     sources: dict[object, Source]
-    constants: dict[object, Any]  # the names that its functions take from outside
+    outer: Captured  # the names that its functions take from outside
+    constants: dict[object, Any]  # the same, as values in a kernel
 
 
 class Expressions:
     """One call of one function. Each method is named after the syntax that it works out."""
+
+    depth = 0  # of calls
 
     def __init__(self, run: Run, known: Known, function: Function, names: dict[str, Any]) -> None:
         self.run, self.known, self.function, self.names = run, known, function, names
@@ -86,13 +90,9 @@ class Expressions:
     def _from_outside(self, name: str) -> Any:
         python, constants = self.function.python, self.known.constants
         if (python, name) not in constants:
-            cells = dict(zip(python.__code__.co_freevars, python.__closure__ or (), strict=True))
-            try:
-                outer = vars(builtins) | python.__globals__
-                thing = cells[name].cell_contents if name in cells else outer[name]
-            except (KeyError, ValueError):
-                raise GpuMathError(f"{name} is not defined") from None
-            constants[python, name] = adopt(thing, name)
+            if name not in (outer := self.known.outer[python]):
+                raise GpuMathError(f"{name} is not defined")
+            constants[python, name] = adopt(outer[name], name)
         return constants[python, name]
 
     def Attribute(self, node: ast.Attribute) -> Any:
@@ -150,13 +150,28 @@ class Expressions:
         return unary(type(node.op), self.value(node.operand))
 
     def BinOp(self, node: ast.BinOp) -> Any:
-        return self.operate(type(node.op), self.value(node.left), self.value(node.right))
+        return self.operate(node, self.value(node.left), self.value(node.right))
 
-    def operate(self, operator: type, left: Any, right: Any) -> Any:
-        if operator is ast.Add and isinstance(left, tuple) and isinstance(right, tuple):
+    def operate(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Any:
+        if (
+            (operator := type(node.op)) is ast.Add
+            and isinstance(left, tuple)
+            and isinstance(right, tuple)
+        ):
             return left + right
         kind = "add" if operator in (ast.Add, ast.Sub) else "multiply"
-        return self.run.computed(kind, binary(operator, left, right), left, right)
+        if (result := binary(operator, left, right)).dtype.kind in "fc":
+            return self.run.computed(kind, result, left, right)
+        return self._counted(node, result)
+
+    def _counted(self, node: ast.AST, result: Any) -> Any:
+        """A device function's parameter may well be a constant, once it is inlined."""
+        steps, slots = fact(node, "integer_steps"), fact(node, "division_slots")
+        if (steps or slots) and isinstance(result, np.ndarray):
+            self.run.count_integers(
+                steps, 0 if self.depth and fact(node, "is_by_parameter") else slots
+            )
+        return result
 
     def either(self, test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
         """Each side runs only in its own lanes, so a load that is guarded is never made."""
@@ -184,7 +199,7 @@ class Expressions:
 
     def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
         left, right = left if start else self.value(node.left), self.value(node.comparators[start])
-        holds = _compare(type(node.ops[start]), left, right)
+        holds = self._counted(node, _compare(type(node.ops[start]), left, right))
         if self.compared is not None and isinstance(node.ops[start], ORDERINGS):
             self.compared.append((left, right))
         if start == len(node.ops) - 1:

@@ -9,11 +9,17 @@ from gpumath.simulator.core.allocation import Borrowed
 from gpumath.simulator.core.lanes import Vector
 from gpumath.simulator.core.program import Line, Words
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.captured import Captured, capture, changes
 from gpumath.simulator.python.expressions import Known
 from gpumath.simulator.python.outside import Function, adopt
 from gpumath.simulator.python.syntax import source_of
 from gpumath.simulator.python.views import View
 from gpumath.simulator.python.walk import Walk, bind
+
+CHANGED = (
+    "{0} has changed since this kernel was compiled. Numba keeps the old value, and so does this "
+    "launch. Pass {0} as an argument, or define the kernel again."
+)
 
 
 class PythonProgram:
@@ -33,13 +39,19 @@ class PythonProgram:
 
     most_threads = 2**24
 
-    def __init__(self, function: Function) -> None:
-        self.function, self.name, self.known = function, function.python.__name__, Known({}, {})
+    def __init__(self, function: Function, compiled_with: Captured | None = None) -> None:
+        self.function, self.name, now = function, function.python.__name__, capture(function.python)
+        then = compiled_with or {}
+        outer = now | {each: now.get(each, {}) | names for each, names in then.items()}
+        self.known, self.changed = Known({}, outer, {}), changes(then, now)
         source = source_of(function.python)
         self.heading = source.lines[source.tree.lineno]
         self.arrays: Borrowed | None = None
 
     def bind(self, run: Run, arguments: Sequence[Any]) -> None:
+        self.known.sources.clear()  # so that a launch that starts again gets its warnings again
+        for name in self.changed:
+            run.warn(self.heading, CHANGED.format(name))
         code = self.function.python.__code__
         names = dict(enumerate(code.co_varnames[: code.co_argcount]))
         found: dict[str, Vector] = {}

@@ -15,6 +15,7 @@ from gpumath.simulator.python.cooperation import ATOMICS, TOGETHER
 from gpumath.simulator.python.library import LIBRARY
 from gpumath.simulator.python.numbers import FLOAT64, cast, common, integer, select, truth
 from gpumath.simulator.python.outside import as_type
+from gpumath.simulator.python.random_numbers import RANDOM
 from gpumath.simulator.python.views import View, constant
 
 
@@ -97,6 +98,7 @@ _CUDA: dict[str, Callable[..., Any]] = {
     "const.array_like": lambda run, array: array,
     **TOGETHER,
     **{f"atomic.{name}": function for name, function in ATOMICS.items()},
+    **{f"random.{name}": function for name, function in RANDOM.items()},
     "nanosleep": lambda run, ns: None,
     "popc": partial(_on_bits, lambda digits: digits.count("1")),
     "clz": partial(_on_bits, lambda digits: len(digits) - len(digits.lstrip("0"))),

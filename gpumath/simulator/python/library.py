@@ -21,9 +21,12 @@ from gpumath.simulator.python.numbers import (
     describe,
     integer,
     number,
+    truncated,
     truth,
 )  # fmt: skip
-from gpumath.simulator.python.views import Subscript, View
+from gpumath.simulator.python.views import Subscript, View, constant
+
+MOST_ITEMS = 1024  # that min, max or sum takes from an array
 
 
 @dataclass
@@ -47,7 +50,7 @@ def steps_of(run: Run, thing: Any) -> Steps:
 
 
 def _range(run: Run, first: Any, last: Any = None, by: Any = None, /) -> Steps:
-    ends = [integer(each, "an argument of range") for each in (first, last, by) if each is not None]
+    ends = [truncated(each) for each in (first, last, by) if each is not None]
     start, stop, step = [0, *ends, 1] if last is None else [*ends, 1][:3]
     if not run.mask.pick(step).all():
         raise GpuMathError("range's step is 0, so the loop would never end")
@@ -67,10 +70,23 @@ def _zip(run: Run, first: Any, *others: Any) -> Steps:
 
 def _extreme(choose: np.ufunc, run: Run, first: Any, *others: Any) -> Any:
     """As on a GPU, a NaN loses to any number."""
-    if not (others or isinstance(first, tuple)):
-        raise GpuMathError("min and max take several numbers, or a tuple; for an array, loop")
-    values = (first, *others) if others else first
+    if not (values := (first, *others) if others else _items(run, first)):
+        raise GpuMathError("an empty array has no least or greatest")
     return run.widens(reduce(choose, common(*values)), *values)
+
+
+def _items(run: Run, thing: Any) -> list[Any]:
+    steps = steps_of(run, thing)
+    if (length := constant(run, steps.length, "the length")) > MOST_ITEMS:
+        raise GpuMathError(f"the simulator does this for at most {MOST_ITEMS:,} elements; loop")
+    return [*map(steps.item, range(length))]
+
+
+def _sum(run: Run, things: Any, start: Any = None) -> Any:
+    def add(a: Any, b: Any) -> Any:
+        return run.computed("add", binary(ast.Add, a, b), a, b)
+
+    return reduce(add, _items(run, things), np.int64(0) if start is None else start)
 
 
 def _float(run: Run, x: Any) -> Any:
@@ -139,6 +155,7 @@ LIBRARY: dict[str, Callable[..., Any]] = {
     "len": lambda run, thing: np.int64(steps_of(run, thing).length),
     "min": partial(_extreme, np.fmin),
     "max": partial(_extreme, np.fmax),
+    "sum": _sum,
     "abs": lambda run, x: abs(number(x)),
     "int": lambda run, x: x if number(x).dtype.kind in "iu" else cast(x, INT64),
     "float": _float,
@@ -149,6 +166,8 @@ LIBRARY: dict[str, Callable[..., Any]] = {
     "pow": _pow,
     "print": _print,
     "math.pow": _math_pow,
+    "numpy.minimum": partial(_extreme, np.minimum),
+    "numpy.maximum": partial(_extreme, np.maximum),
     **{f"math.{name}": partial(_real, ufunc, ufunc.nin) for name, ufunc in _REAL.items()},
     **{f"numpy.{ufunc.__name__}": partial(_real, ufunc, ufunc.nin) for ufunc in _REAL.values()},
     **{

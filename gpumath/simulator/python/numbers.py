@@ -51,6 +51,11 @@ def integer(value: Any, what: str) -> Any:
     return value.astype(INT64, copy=False) if isinstance(value, np.ndarray) else int(value)
 
 
+def truncated(value: Any) -> Any:
+    """In a few places Numba takes a float for an integer, and drops its fraction."""
+    return integer(cast(value, INT64), "this")
+
+
 def describe(value: Any) -> str:
     if isinstance(value, NUMBERS):
         return f"a number ({value.dtype})"

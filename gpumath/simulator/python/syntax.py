@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import linecache
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import NamedTuple
@@ -34,7 +35,7 @@ def source_of(function: FunctionType) -> Source:
 @lru_cache(256)
 def _read(code: CodeType, file: str) -> Source:
     if code.co_name == "<lambda>":
-        raise GpuMathError("write a kernel or a device function with def, and not as a lambda")
+        return _read_lambda(code, file)
     try:
         text, first = inspect.getsourcelines(code)
         is_indented = text[0][0].isspace()
@@ -56,6 +57,28 @@ def _read(code: CodeType, file: str) -> Source:
     }
     for statement in tree.body:
         _check_syntax(statement, lines, statement.lineno)
+    study(tree)
+    return Source(tree, lines)
+
+
+def _read_lambda(code: CodeType, file: str) -> Source:
+    """As a function that returns its body."""
+    text, first = linecache.getlines(file), code.co_firstlineno
+    places = [(line, column) for line, _, column, end in code.co_positions() if line and end]
+    found = [
+        node
+        for node in ast.walk(ast.parse("".join(text)))
+        if isinstance(node, ast.Lambda)
+        and node.lineno == first
+        and (node.body.lineno, node.body.col_offset) in places
+    ]
+    if len(found) != 1:
+        raise GpuMathError("cannot read the source of this lambda; write it with def")
+    body: list[ast.stmt] = [ast.copy_location(ast.Return(found[0].body), found[0])]
+    tree = ast.copy_location(ast.FunctionDef("<lambda>", found[0].args, body, []), found[0])
+    numbers = range(first, (tree.end_lineno or first) + 1)
+    lines = {number: Line(file, number, text[number - 1].strip()) for number in numbers}
+    _check_syntax(body[0], lines, first)
     study(tree)
     return Source(tree, lines)
 

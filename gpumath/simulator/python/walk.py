@@ -16,12 +16,14 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.lanes import NOBODY
 from gpumath.simulator.core.loops import Watch, foresee, next_round, remark_on_few_threads
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.python.captured import capture
 from gpumath.simulator.python.compiled import fact
 from gpumath.simulator.python.expressions import Expressions, Known, signature_of, unmixed
 from gpumath.simulator.python.library import steps_of
 from gpumath.simulator.python.numbers import cast, describe, truth
 from gpumath.simulator.python.outside import Function, adopt
 from gpumath.simulator.python.paths import NO_PATH, Path, join, widen
+from gpumath.simulator.python.refusals import refusals
 from gpumath.simulator.python.syntax import source_of
 from gpumath.simulator.python.views import Subscript, View, constant
 
@@ -39,9 +41,17 @@ class Walk(Expressions):
         self, run: Run, known: Known, function: Function, names: dict[str, Any], depth: int = 0
     ) -> None:
         super().__init__(run, known, function, names)
-        self.source = known.sources.setdefault(function.python.__code__, source_of(function.python))
+        if function.python not in known.outer:  # as when it came in a tuple
+            capture(function.python, known.outer)
+        if (code := function.python.__code__) not in known.sources:
+            known.sources[code] = source = source_of(function.python)
+            outer = known.outer[function.python]
+            for number, what in refusals(source.tree, names, outer, is_kernel=not depth):
+                run.warn(source.lines[number], what)
+        self.source = known.sources[code]
         self.depth, self.returned = depth, NO_PATH
         self.loops: list[Parked] = []
+        self.ways_out: dict[ast.While, list[tuple[Any, Any]]] = {}  # compared in the last round
 
     def body(self) -> Any:
         """Run the function, and give what it returns."""
@@ -85,7 +95,9 @@ class Walk(Expressions):
         return self.park()
 
     def If(self, node: ast.If) -> None:
-        test, before = truth(self.value(node.test)), self.names
+        if loop := fact(node, "may_leave"):
+            self.compared = self.ways_out.setdefault(loop, [])
+        test, before, self.compared = truth(self.value(node.test)), self.names, None
         sides = [*zip(self.run.mask.split(test), (node.body, node.orelse), strict=True)]
         sides = sides[::-1] if fact(node, "else_returns") else sides
         self.resume(join(*[self.follow(Path(lanes, before), side) for lanes, side in sides]))
@@ -129,6 +141,7 @@ class Walk(Expressions):
             compared.clear()
             self.compared = compared
             holds, self.compared = truth(self.value(node.test)), None
+            compared.extend(self.ways_out.pop(node, ()))
             return holds
 
         def begin(number: int) -> None:
@@ -178,10 +191,10 @@ class Walk(Expressions):
     def AugAssign(self, node: ast.AugAssign) -> None:
         if isinstance(node.target, ast.Subscript):
             element = self.element(node.target)
-            element.store(self.operate(type(node.op), element.load(), self.value(node.value)))
+            element.store(self.operate(node, element.load(), self.value(node.value)))
         else:
             old = self.value(node.target)
-            self.put(node.target, self.operate(type(node.op), old, self.value(node.value)))
+            self.put(node.target, self.operate(node, old, self.value(node.value)))
 
     def put(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):

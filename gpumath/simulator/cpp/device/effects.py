@@ -110,11 +110,14 @@ def _atomic(words: list[str], texts: list[str], operands: Operands) -> Work | No
     dtype, pointer = TYPES[words[-1]], _pointer(texts[0], words, operands)
     sources = [operands.source(text, dtype) for text in texts[1:]]
     target, is_wanted = operands.target(result or "_"), result in operands.read
+    is_uniform = texts[0].strip("[]").partition("+")[0].strip() not in operands.varying
 
     def update(machine: Any, run: Any, registers: list[Any]) -> None:
         values, found = [seen_as(registers[slot], dtype) for slot in sources], None
         for memory, place in machine.reach.places(run, *pointer(registers), dtype):
-            part = atomic(run, name, memory, place, *values, is_wanted=is_wanted)
+            part = atomic(
+                run, name, memory, place, *values, is_wanted=is_wanted, is_uniform=is_uniform
+            )
             found = part if found is None else np.where(run.mask.on, part, found)
         registers[target] = found
 

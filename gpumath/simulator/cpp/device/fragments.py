@@ -11,6 +11,7 @@ import numpy as np
 from gpumath.basics.errors import GpuMathError
 from gpumath.simulator.core.lanes import WARP, Vector
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.shares import Work
 from gpumath.simulator.cpp.device import floats
 from gpumath.simulator.cpp.device.values import UNSIGNED, plain
 from gpumath.tensorcore.matmul import tensor_matmul
@@ -166,6 +167,7 @@ def multiply(machine: Any, run: Run, *operands: Any) -> None:
         result = tensor_matmul(machine.card, x, y, z, fmt, d.fmt, "wmma")
     _fill(machine, run, d, result)
     run.by_line[run.line].tensor_fmas[fmt, d.fmt] += x.size * d.columns
+    run.shares.add(run.mask, Work.TENSOR, 1)
 
 
 CALLS = {"load": load, "store": store, "mma": multiply}

@@ -16,6 +16,7 @@ from gpumath.simulator.core import loops
 from gpumath.simulator.core.lanes import WARP
 from gpumath.simulator.core.program import Line, Words
 from gpumath.simulator.core.run import Run
+from gpumath.simulator.core.shares import Work
 from gpumath.simulator.cpp.device import library
 from gpumath.simulator.cpp.device.flow import Block
 from gpumath.simulator.cpp.device.image import Code, Image
@@ -76,6 +77,11 @@ class Machine:
                 run.add_steps(line, steps, warps, lanes)
             for (line, fmt, kind), steps in routine.operations[block].items():
                 run.by_line[line].operations[fmt, kind] += steps * lanes
+                run.by_line[line].float_steps[kind] += steps * warps
+            for line, steps in routine.integers[block].items():
+                run.by_line[line].integer_steps += steps * warps
+            for line, slots in routine.divisions[block].items():
+                run.by_line[line].division_slots += slots * warps
             run.widened |= dict.fromkeys(line.number for line in routine.widening[block])
         run.has_fp64_data = "double" in self.name + "".join(
             line.text.partition("//")[0] for line in self.source()
@@ -100,6 +106,8 @@ class Machine:
             mask, tally = run.mask, self.visits[routine, block]
             tally[0] += mask.warps
             tally[1] += mask.count
+            if (load := routine.loads[block])[1]:
+                run.shares.add(mask, Work.ARITHMETIC, *load)
             for step in block.steps:
                 step(self, registers)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,22 @@ class Operands:
         """A slot, and the bytes that are added to it."""
         base, _, more = text.strip("[]").replace(" ", "").partition("+")
         return self.source(base, TYPES["s64"]), int(more or "0", 0)
+
+    @cached_property
+    def varying(self) -> set[str]:
+        """The registers that, for all that a compiler can see, differ among a warp's lanes."""
+        found, size = {"%tid", "%laneid"}, 0
+        steps = [
+            (each.words[0], *(re.findall(r"%\w+", " ".join(part)) for part in (first, rest)))
+            for each in self.instructions
+            if each.words[0] not in ("st", "red")
+            for first, rest in [(each.operands[:1], each.operands[1:])]
+        ]
+        while size < (size := len(found)):
+            for name, targets, sources in steps:
+                if name == "atom" or found.intersection(sources):
+                    found.update(targets)
+        return found
 
     def seeds_a_swap(self, register: str) -> bool:
         """Is this what a compare-and-swap expects to find, perhaps after some copying?"""

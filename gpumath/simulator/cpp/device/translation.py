@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from gpumath.simulator.core.counts import DIVISION_SLOTS, REPEATED_DIVISION_SLOTS
 from gpumath.simulator.core.memory import Type
 from gpumath.simulator.core.program import Line
 from gpumath.simulator.cpp.device import effects, flow, pure
@@ -13,6 +14,8 @@ from gpumath.simulator.cpp.device.ptx import TYPES, Instruction
 FORMATS = {"f32": "fp32", "f64": "fp64"}
 ADDS, BOTH = ("add", "sub"), ("fma", "mad")
 NOT_ARITHMETIC = "mov ld st cvt selp setp neg abs min max atom red copysign testp shfl"
+# Each costs at least half an instruction, unless it is arithmetic on floats or on an address.
+INTEGER_WORK = "add sub mul mad and or xor shl shr setp selp min max popc clz brev bfe div rem"
 
 
 class Routine:
@@ -22,8 +25,11 @@ class Routine:
         self.blocks, self.operands = flow.blocks_of(self.function), Operands(image, code)
         self.steps_by_line: dict[Block, Counter[Line]] = defaultdict(Counter)
         self.operations: dict[Block, Counter[tuple[Line, str, str]]] = defaultdict(Counter)
+        self.integers: dict[Block, Counter[Line]] = defaultdict(Counter)
+        self.divisions: dict[Block, Counter[Line]] = defaultdict(Counter)
         self.widening: dict[Block, list[Line]] = defaultdict(list)
         self.last_line: dict[Block, Line] = {}
+        self.divisors: set[str] = set()
 
         files, read_first, written = image.modules[code.unit].files, [], []
         for block in self.blocks:
@@ -40,6 +46,7 @@ class Routine:
             block.condition = self.operands.source(block.guard, TYPES["pred"]) if block.guard else 0
             read_first.append(self.operands.read_first)
             written.append(self.operands.written)
+        self.loads = {block: self._load_of(block) for block in self.blocks}
         flow.mark_live(self.blocks, read_first, written)
         self.loops = {block: Loop(self, block.loop) for block in self.blocks if block.loop}
 
@@ -70,6 +77,24 @@ class Routine:
             sources = instruction.operands[1:]
             if any(self.operands.is_set_by(each, "cvt", "f64", "f32") for each in sources):
                 self.widening[block].append(line)
+        elif name in INTEGER_WORK.split() and not (name in ("add", "shl") and kind[1:] == "64"):
+            if name in ("div", "rem") and (divisor := instruction.operands[2]).startswith("%"):
+                self.divisions[block][line] += self._division_slots(block, divisor)
+            elif "wide" not in instruction.words and kind != "pred":
+                self.integers[block][line] += 1
+
+    def _division_slots(self, block: Block, divisor: str) -> int:
+        """Dividing by one register again takes less, whether in a loop or in an unrolled one."""
+        loop = min((each.loop for each in self.blocks if block in each.loop), key=len, default=[])
+        is_kept = all(i.operands[:1] != [divisor] for each in loop for i in each.instructions)
+        is_repeated = (loop and is_kept) or divisor in self.divisors
+        self.divisors.add(divisor)
+        return REPEATED_DIVISION_SLOTS if is_repeated else DIVISION_SLOTS
+
+    def _load_of(self, block: Block) -> tuple[int, float]:
+        """Its arithmetic, and its instructions other than requests."""
+        floats = self.operations[block].total()
+        return floats, (floats + self.integers[block].total()) / 2 + self.divisions[block].total()
 
 
 class Loop:

@@ -1,0 +1,49 @@
+"""Atomics on one global word take turns, whichever SMs they come from. Which has the most?"""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumath.simulator.core.lanes import Vector
+from gpumath.simulator.core.program import Line
+
+MOST_WORDS = 512  # of one atomic, that are counted. Leaving some out only lowers a floor
+
+
+class Queue(NamedTuple):
+    turns: int
+    is_float32: bool
+    line: Line
+    words: int  # about how many of its memory's get atomics
+
+
+class Queues:
+    """Of one memory."""
+
+    def __init__(self) -> None:
+        self.turns, self.in_first_batch = Counter[int](), Counter[int]()
+        self.lines: dict[int, tuple[bool, Line]] = {}
+
+    def add(self, places: Vector, is_float32: bool, line: Line, is_first_batch: bool) -> None:
+        words, turns = np.unique(places, return_counts=True)
+        busiest = np.argsort(-turns, kind="stable")[:MOST_WORDS]
+        new = dict(zip(words[busiest].tolist(), turns[busiest].tolist(), strict=True))
+        self.turns.update(new)
+        self.lines |= dict.fromkeys(new, (is_float32, line))
+        if is_first_batch:
+            self.in_first_batch.update(new)
+        if len(self.turns) > 16 * MOST_WORDS:
+            self.turns = Counter(dict(self.turns.most_common(4 * MOST_WORDS)))
+            self.lines = {word: self.lines[word] for word in self.turns}
+            self.in_first_batch = Counter({word: self.in_first_batch[word] for word in self.turns})
+
+    def longest(self, scale: float) -> Queue:
+        """In a sample, only a word that both its batches use stands for all the blocks."""
+
+        def whole(word: int) -> int:
+            is_everyones = 0 < self.in_first_batch[word] < self.turns[word]
+            return round(self.turns[word] * (scale if is_everyones else 1))
+
+        word = max(self.turns, key=whole)
+        return Queue(whole(word), *self.lines[word], len(self.turns))
