@@ -4,7 +4,8 @@ One call here stands for all 32 lanes of a warp making it together. Where CUDA l
 rule as undefined behaviour, these functions raise GpuMathError and explain the rule.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
@@ -50,6 +51,10 @@ KERNEL = files("gpumath.tensorcore").joinpath("wmma_gemm.cu").read_text(encoding
 _USUAL = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
 INPUT_SHAPES = {"fp16": _USUAL, "bf16": _USUAL, "int8": _USUAL, "tf32": [(16, 16, 8)]}
 ACCUMULATOR_SHAPES = {"fp32": [*_USUAL, (16, 16, 8)], "fp16": _USUAL, "int32": _USUAL}
+
+
+# A lab is told of each product, and of its FMAs.
+_listeners: list[Callable[[Floats, int], object]] = []
 
 
 def _type_named(fmt: str) -> str:
@@ -231,6 +236,8 @@ def mma_sync(d: fragment, a: fragment, b: fragment, c: fragment) -> None:
         )
     result = tensor_matmul(d.card, a._values(), b._values(), c._values(), a.fmt, d.fmt, "wmma")
     d._set(result)
+    for listener in _listeners:
+        listener(result, math.prod(d.shape))
 
 
 def _tile_in_memory(frag: fragment, pointer: Pointer, ldm: int, layout: str | None) -> Floats:

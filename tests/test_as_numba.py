@@ -28,11 +28,12 @@ def test_a_global_keeps_the_value_of_the_first_launch_with_those_types():
         "def twice(): return 2 * TABLE[0]\ndef k(x, late):\n x[0] = twice()\n if late: x[0] += N"
     )
     kernel = cuda.jit(plain := function_from(source, N=1, TABLE=(table := np.array([10]))))
-    assert kernel[1, 1](x := np.zeros(1), False).warnings == [] and x[0] == 20
+    x, y = np.zeros(1), np.zeros(1, "f4")
+    assert kernel[1, 1](x, False).warnings == [] and x[0] == 20
     plain.__globals__["N"], table[0] = 2, 100
     warnings = kernel[1, 1](x, True).warnings
     assert x[0] == 21 and [each.split()[2] for each in warnings] == ["N", "TABLE"]
-    assert kernel[1, 1](y := np.zeros(1, "f4"), True).warnings == [] and y[0] == 202
+    assert kernel[1, 1](y, True).warnings == [] and y[0] == 202
 
 
 TUTORIAL = """

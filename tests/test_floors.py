@@ -189,7 +189,7 @@ def test_the_gemm_ladders_by_every_floor(language):
     @cache
     def one_block(rung, steps):
         if language == "python":
-            return script(5)["one_block"](rung, steps)
+            return script(5)["one_block"](rung, steps - 1)
         _, block, _, step, _ = script(5)["RUNGS"][rung]
         a, kernel = (
             np.zeros((128, 4096), "f4"),
@@ -203,7 +203,9 @@ def test_the_gemm_ladders_by_every_floor(language):
             one_block(row["rung"], n).floors(CARDS[row["card"].replace("_", "-")]) for n in (1, 2)
         )
         for name in ("issue slots", "barriers"):
-            whole = (one[name] + (two[name] - one[name]) * (4096 / step - 1)) * (4096 / side) ** 2
+            whole = (one[name] + (two[name] - one[name]) * (4096 / step - (language == "cpp"))) * (
+                4096 / side
+            ) ** 2
             assert whole * 1e3 <= 0.75 * float(row["measured_ms"]), (name, row)
 
 

@@ -111,6 +111,14 @@ def test_the_second_releases_lectures(second, monkeypatch, number, words):
     assert "Answer key" in repr(gpumath.lecture(number, card="mine", seed="ada"))
 
 
+def test_the_second_releases_lecture_5_keeps_its_floors(second, monkeypatch):
+    monkeypatch.chdir(second)
+    then = handed_out("0.2.0", second, r"tests/transcripts/5-t4.txt") / "5-t4.txt"
+    now = " ".join(repr(gpumath.lecture(5, card="t4")).replace("µ", "u").split())
+    times = re.findall(r"[\d.]+ [mu]s\b", " ".join(then.read_text().split()))
+    assert len(times) > 20 and all(each in now for each in times)
+
+
 def test_the_second_releases_folder_from_the_command_line(second):
     assert "buy a faster disk" in python("-m", "gpumath", 8, cwd=second).stdout
     assert "What to remember" in output(second, "03_roofline.py")
@@ -119,12 +127,11 @@ def test_the_second_releases_folder_from_the_command_line(second):
 @pytest.mark.parametrize("number", range(1, 10))
 def test_the_second_releases_labs_solved(second, capsys, number):
     (path,) = second.glob(f"lab{number}_*.py")
-    source, ours = (
-        path.read_text("utf-8"),
-        lab._functions((second / "solved.py").read_text("utf-8")),
-    )
-    for name, text in lab._functions(source).items():
-        source = source.replace(text, ours[name])
+    kernels = re.compile(lab.KERNELS[".py"])
+    ours = {
+        each[1]: each[0] for each in kernels.finditer((second / "solved.py").read_text("utf-8"))
+    }
+    source = kernels.sub(lambda each: ours[each[1]], path.read_text("utf-8"))
     (done := second / f"done{number}.py").write_text(source, "utf-8")
     with pytest.raises(SystemExit, match="0"):
         runpy.run_path(str(done), run_name="__main__")

@@ -84,28 +84,6 @@ def test_a_script_that_fails_still_gets_its_report(tmp_path):
     assert "That is a race" in " ".join(done.stdout.split())
 
 
-@pytest.mark.parametrize(
-    ("body", "words"),
-    [
-        ("x[t, 0] = 1", "Line 4 takes 32 sectors a request where 4 would do"),
-        ("x[0, t] = 1", "DRAM sets the floor"),
-        ("for i in range(32): s[t, i] = 1", "Line 4 takes 32 wavefronts"),
-        ("for i in range(3200): s[i % 32, t] = 1", "The number of requests sets the floor"),
-        ("for i in range(3200):\n  if t == 0: s[0, 0] = 1", "fill the warps"),
-        ("v = x[0, t]\n for i in range(999): v *= v", "Arithmetic sets the floor"),
-        ("v = x[0, t]\n for i in range(999): v *= 0.5", "Line 5 widens fp32 data to fp64, at 1/32"),
-        ("cuda.atomic.add(x, (0, 0), 1)", "queue for the same atomic"),
-    ],
-)
-def test_the_advice_follows_the_counts(body, words):
-    source = (
-        f"def k(x):\n t = cuda.threadIdx.x\n s = cuda.shared.array((32, 32), np.float32)\n {body}"
-    )
-    report = cuda.launch(function_from(source), 1, 32, [np.zeros((32, 32), np.float32)])
-    assert words in " ".join(as_text(gathered(lambda: report.show("t4"))).split())
-    assert str(report).isascii() and "not a forecast" in str(report) and len(repr(report)) < 160
-
-
 def test_measuring_without_numba(lecture, monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", None)
     assert "pip install numba-cuda" in lecture(5, "--measure", "--demo", 7).text

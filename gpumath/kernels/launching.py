@@ -23,6 +23,7 @@ from gpumath.simulator.python.outside import function_of
 # `gpumath profile` sets these. The last is told of each copy between the host and the card.
 settings = SimpleNamespace(sample=False, card="a100", copied=lambda way, size: None)
 listeners: list[Callable[["Report"], object]] = []
+before_launch: list[Callable[[Sequence[Any]], object]] = []  # these are given its arguments
 
 
 class OnTheCard(np.ndarray[Any, Any]):
@@ -76,9 +77,7 @@ def launch(
     """Run a plain function, or one of Numba's, as a kernel. Arrays are changed in place."""
     if not (kernel := function_of(function)):
         raise GpuMathError(f"a kernel must be a function; got a {type(function).__name__}")
-    if not isinstance(args, tuple | list):
-        raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
-    arguments = [*map(unwrapped, args)]
+    arguments = handed_over(args)
     outer = function._compiled_for(arguments) if isinstance(function, Kernel) else None
     report = run_program(PythonProgram(kernel, outer), (grid, block, shared_bytes), arguments)
     if isinstance(function, Kernel) and not outer:
@@ -99,6 +98,15 @@ def announced(report: Report) -> Report:
     for listener in listeners:
         listener(report)
     return report
+
+
+def handed_over(args: Sequence[Any]) -> list[Any]:
+    if not isinstance(args, tuple | list):
+        raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
+    arguments = [*map(unwrapped, args)]
+    for listener in before_launch:
+        listener(arguments)
+    return arguments
 
 
 def unwrapped(argument: Any) -> Any:

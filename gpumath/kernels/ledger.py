@@ -118,9 +118,9 @@ class Ledger:
         shown = entries if current_format() == "json" else _worth_showing(entries, self.card)
         for number, entry in enumerate(shown, 1):
             emit(Heading(title(entry.profile), number=number), typeset=True)
-            show_report(entry.profile, self.card)
             if entry.times > 1:
                 say(f"It was launched {entry.times:,} times with these counts, which are for one.")
+            show_report(entry.profile, self.card)
         for name, launches in self.launches.items():
             if others := launches - sum(each.times for each in shown if each.profile.name == name):
                 say(

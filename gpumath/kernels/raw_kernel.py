@@ -8,7 +8,7 @@ from typing import Any
 from gpumath.arithmetic.card import Card
 from gpumath.basics.errors import GpuMathError
 from gpumath.kernels.floors import check_runs_cuda
-from gpumath.kernels.launching import Report, announced, run_program, settings, unwrapped
+from gpumath.kernels.launching import Report, announced, handed_over, run_program, settings
 from gpumath.kernels.ledger import note
 from gpumath.simulator.cpp.compiler.build import build
 from gpumath.simulator.cpp.compiler.passes import Request
@@ -56,9 +56,7 @@ class RawKernel:
     def __call__(
         self, grid: Any, block: Any, args: Sequence[Any], shared_mem: int | None = 0, **ignored: Any
     ) -> Report:
-        if not isinstance(args, tuple | list):
-            raise GpuMathError("give the kernel's arguments as a tuple, such as (a, b, c) or (a,)")
-        with lent(self._image, self._code, self.card, [*map(unwrapped, args)]) as machine:
+        with lent(self._image, self._code, self.card, handed_over(args)) as machine:
             report = run_program(machine, (grid, block, shared_mem or 0))
         print("".join(report.printed), end="")
         return announced(report)

@@ -68,9 +68,10 @@ def show_floors(profile: Profile, card: Card) -> None:
     ranked = sorted(floors, key=lambda name: -floors[name])
     top = floors[ranked[0]]
     if current_format() != "json":
-        ranked = [
+        high = [
             n for i, n in enumerate(ranked[:MOST_FLOORS]) if floors[n] > top * MATTERS * (i > 1)
         ]
+        ranked = [name for name in ranked if name in high or name == "tensor cores"]
     if not top:
         return say("This launch does nothing that a floor counts.")
     names = [name for name in floors if name in ranked] if current_format() == "json" else ranked
@@ -121,13 +122,23 @@ def title(profile: Profile) -> str:
 
 
 def show_report(profile: Profile, card: Card) -> None:
-    emit(blocks.Bullets("What to change", advice(profile, card)))
-    if problems := problems_on(profile, card):
-        emit(blocks.Bullets("Problems", [*map(str, problems)]))
-    if warnings := [*profile.warnings, *filter(None, [fp64(profile, card)])]:
-        emit(blocks.Bullets("Warnings", warnings))
+    problems = [*map(str, problems_on(profile, card))]
+    warnings = [*profile.warnings, *filter(None, [fp64(profile, card)])]
+    lists = {"What to change": advice(profile, card), "Problems": problems, "Warnings": warnings}
+    if current_format() == "json":  # programs find its blocks by their place
+        lists = {"Problems": problems + warnings, "What to change": lists["What to change"]}
+    else:
+        _show_lists(lists)
+        lists = {}
     show_source(profile)
     show_floors(profile, card)
+    _show_lists(lists)
+
+
+def _show_lists(lists: dict[str, list[str]]) -> None:
+    for name, items in lists.items():
+        if items:
+            emit(blocks.Bullets(name, items))
 
 
 def copy_seconds(size: int, card: Card) -> float:

@@ -21,7 +21,7 @@ DIVISION_SLOTS, REPEATED_DIVISION_SLOTS = 18, 5
 
 @dataclass(frozen=True)
 class Problem:
-    kind: str  # "race", "uninitialised", "barrier" or "mask"
+    kind: str  # "race", "uninitialised", "barrier", "mask", or a card's "limit"
     line: int
     message: str
 
@@ -148,7 +148,7 @@ class Profile(Counts):
     blocks_run: int  # if that is only a sample, the counts have been scaled up
     shares: dict[Work, Counter[float]]  # how many blocks did so much of each kind of work
     queues: list[Queue]  # the longest in each array that gets global atomics
-    copied_bytes: int = 0  # of the host's arrays, which Numba would copy to the card and back
+    copied_bytes: int = 0  # of the host's arrays, which a launch would copy to the card and back
 
     @property
     def is_sample(self) -> bool:

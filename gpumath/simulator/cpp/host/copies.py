@@ -12,8 +12,8 @@ from gpumath.simulator.core.lanes import Vector
 from gpumath.simulator.core.requests import WORD
 from gpumath.simulator.cpp.device.addresses import Allocation
 from gpumath.simulator.cpp.device.image import Image
+from gpumath.simulator.cpp.host.events import INVALID_VALUE, Streams
 from gpumath.simulator.cpp.host.process import Refused
-from gpumath.simulator.cpp.host.streams import INVALID_VALUE, Streams
 
 OUT_OF_MEMORY, INVALID_SYMBOL = 2, 13
 KINDS = ["HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice"]

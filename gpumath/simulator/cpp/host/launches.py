@@ -16,10 +16,10 @@ from gpumath.simulator.cpp.device.image import Code, Image
 from gpumath.simulator.cpp.device.machine import Machine
 from gpumath.simulator.cpp.device.translation import routine_of
 from gpumath.simulator.cpp.host.copies import Memories
+from gpumath.simulator.cpp.host.events import INVALID_VALUE
 from gpumath.simulator.cpp.host.process import Refused
 from gpumath.simulator.cpp.host.properties import most_shared
 from gpumath.simulator.cpp.host.repeats import Repeats
-from gpumath.simulator.cpp.host.streams import INVALID_VALUE
 
 INVALID_CONFIGURATION, INVALID_FUNCTION = 9, 98
 USUAL_REGISTERS = 32  # of a thread. Only NVIDIA's own assembler could say

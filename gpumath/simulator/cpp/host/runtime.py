@@ -13,10 +13,10 @@ from gpumath.simulator.cpp.device.image import Image
 from gpumath.simulator.cpp.device.machine import Machine
 from gpumath.simulator.cpp.device.pointers import NULL_PAGE
 from gpumath.simulator.cpp.host.copies import Books, Memories
+from gpumath.simulator.cpp.host.events import Streams
 from gpumath.simulator.cpp.host.launches import Launches
 from gpumath.simulator.cpp.host.process import MOST_HOST_SECONDS, Call, Ended, Host, Refused
 from gpumath.simulator.cpp.host.properties import properties
-from gpumath.simulator.cpp.host.streams import Streams
 
 INVALID_DEVICE = 101
 CRASHES: dict[int, str] = {
