@@ -12,7 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 DECODE, DATASHEET = "gpumath/models/inference.py", "gpumath/arithmetic/datasheet.py"
 MEMORY = "gpumath/simulator/core/global_memory.py"
-TESTS = [f"tests/test_{name}.py" for name in ("formulas", "syllabus", "later_formulas", "counters")]
+NAMES = ["formulas", "syllabus", "later_formulas", "counters", "reductions"]
+TESTS = [f"tests/test_{name}.py" for name in NAMES]
 
 # What goes wrong; in which lecture or file; the text that is there; and what takes its place.
 BREAKS: list[tuple[str, int | str, str, str]] = [
@@ -64,6 +65,15 @@ BREAKS: list[tuple[str, int | str, str, str]] = [
         "(amount(gpus) - 1) / pieces",
         "amount(gpus) / pieces",
     ),
+    (
+        "a float's turn takes one tick",
+        8,
+        'COUNT * amount(3, "ticks")',
+        'COUNT * amount(1, "ticks")',
+    ),
+    ("a shuffle is left out", 8, "x[i]\n    for gap in (16, 8,", "x[i]\n    for gap in (8,"),
+    ("a race is no problem", 8, '" if problems else', '" if not problems else'),
+    ("the tree is a loop", 8, '"a tree": as_a_tree(x)', '"a tree": one_at_a_time(x)'),
 ]
 
 

@@ -12,10 +12,12 @@ from gpumath.arithmetic.card import SM, Card
 # fmt: off
 _TURING = SM(architecture="Turing", compute_capability="7.5", fp32_lanes=64, fp64_lanes=2,
              tensor_cores=8, tensor_fma={"fp16": 64}, registers_kib=256, l1_kib=96, shared_kib=64,
-             shared_bytes_per_clock=64)
+             shared_bytes_per_clock=64, top_clock_mhz=1590)
 _AMPERE = replace(_TURING, architecture="Ampere", compute_capability="8.0", fp64_lanes=32,
                   tensor_cores=4, tensor_fma={"fp16": 256, "bf16": 256}, l1_kib=192, shared_kib=164,
-                  shared_bytes_per_clock=128)
+                  shared_bytes_per_clock=128, top_clock_mhz=1410)
+_VOLTA = replace(_TURING, architecture="Volta", compute_capability="7.0", fp64_lanes=32, l1_kib=128,
+                 shared_kib=96, shared_bytes_per_clock=128, top_clock_mhz=1530)
 _HOPPER = replace(_AMPERE, architecture="Hopper", compute_capability="9.0", fp32_lanes=128,
                   fp64_lanes=64, tensor_fma={"fp16": 512, "bf16": 512}, l1_kib=256, shared_kib=228)
 _BLACKWELL = replace(_HOPPER, architecture="Blackwell", compute_capability="10.0",
@@ -23,6 +25,8 @@ _BLACKWELL = replace(_HOPPER, architecture="Blackwell", compute_capability="10.0
 _ADA = replace(_HOPPER, architecture="Ada", compute_capability="8.9", fp64_lanes=2,
                tensor_fma={"fp16": 128, "bf16": 128}, l1_kib=128, shared_kib=100)
 CARDS = {
+    "v100": Card(name="V100 SXM2", sm=_VOLTA, sms=80, clock_mhz=1530, l2_mib=6, dram_gib=32,
+                 dram_gb_s=900, watts=300),
     "t4": Card(name="Tesla T4", sm=_TURING, sms=40, clock_mhz=1590, l2_mib=4, dram_gib=16,
                dram_gb_s=320, watts=70),
     "a100": Card(name="A100 SXM4 80GB", sm=_AMPERE, sms=108, clock_mhz=1410, l2_mib=40, dram_gib=80,
@@ -156,3 +160,23 @@ TRAININGS = [
 ]
 # Llama-2-70B for one user, split over A100s by Meta's gpt-fast: GPUs, and tokens/s.
 SPLIT_DECODES = [(2, 21.32), (4, 38.01), (8, 62.5)]
+
+# Sums of 2^25 floats. An atomic for each, from "CUDA Kernel Study: Reduction": card, and seconds.
+_A6000 = replace(_A4500, name="RTX A6000", sms=84, clock_mhz=1800, dram_gib=48, dram_gb_s=768)
+ATOMIC_SUM = (_A6000, 55927.81e-6)
+# By a block's scheme, from Liu-xiandong's How_to_optimize_in_GPU. The last has 128 floats a thread.
+V100_SUMS = {"modulo": 804.19e-6, "strided": 506.37e-6, "halving": 397.89e-6, "shuffles": 166.18e-6}
+# Card, who timed it, and the seconds of the first and the last rung. The G80's sum is of 2^22.
+SUM_LADDERS = [
+    ("G80, in 2007 (a smaller sum)", "Mark Harris", 8054e-6, 268e-6),
+    ("V100", "Liu-xiandong", V100_SUMS["modulo"], V100_SUMS["shuffles"]),
+    ("A100", "BBuf", 990.66e-6, 101.7e-6),
+]
+# 2^26 zeros counted on a GTX 1650, into global bins and into a block's own. From R100001.
+BLACK_HISTOGRAMS = (36143.0e-6, 7286.7e-6)
+# SMs at work, and GB/s read from DRAM. From ChewingOn_RackScaleSimulation.
+A100_SM_SWEEP = (
+    replace(CARDS["a100"], name="A100 PCIe", clock_mhz=1395, dram_gb_s=1935),
+    [(1, 30.8), (2, 62), (4, 123), (8, 244), (16, 460), (32, 879), (64, 1452), (96, 1659),
+     (108, 1666)],
+)  # fmt: skip
