@@ -1,14 +1,17 @@
 """What a lab's script ends with: its inputs, and the check that prints how it did."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumath.basics.errors import command_line
+from gpumath.grading.budgets import Budget
 from gpumath.grading.course_labs import judge_lab
-from gpumath.grading.judge import Array, Budget, Verdict, judge
+from gpumath.grading.judge import Verdict, judge
+from gpumath.grading.watching import Array
 from gpumath.output.blocks import Bullets
 from gpumath.output.page import emit
 from gpumath.output.saying import say, table
@@ -47,7 +50,9 @@ def check_lab(number: int, kernel: Any) -> NoReturn:
 
 def _conclude(judging: Callable[[], Verdict]) -> NoReturn:
     with command_line():
-        _show(verdict := judging())
+        verdict = judging()
+    with suppress(SystemExit), command_line():  # a closed pipe must not turn a fail into a pass
+        _show(verdict)
     raise SystemExit(0 if verdict.passed else 1)
 
 
@@ -56,7 +61,7 @@ def _show(verdict: Verdict) -> None:
         return say(f"Not yet. It stopped at {verdict.stopped_at}")
     if report := verdict.report:
         report.show_source()
-    rows = [[name, found, "no" if hint else "yes"] for name, found, hint in verdict.checks]
+    rows = [[each.name, each.found, "no" if each.hint else "yes"] for each in verdict.checks]
     table(["Check", "Found", "Holds"], rows)
     if verdict.hints:
         emit(Bullets("Not yet", verdict.hints))

@@ -6,7 +6,7 @@
 // add in a partner's number, and then all meet at __syncthreads(). Eight rounds leave one sum.
 // Which half stays decides how many warps are still at work, and whether their banks conflict.
 //
-// Have it checked with `gpumath lab lab6_reduction.cu`.
+// Have it checked with `gpumath lab lab6_reduction.cu`. Lecture 8, demo 3, has the background.
 
 __global__ void block_sums(const float *x, float *sums) {
   __shared__ float partial[256];

@@ -6,8 +6,7 @@ Do it as a knockout tournament, in shared memory. In each round, half of the rem
 in a partner's number, and then all meet at cuda.syncthreads(). Eight rounds leave one sum. Which
 half stays decides how many warps are still at work, and whether their banks conflict.
 
-Once that passes, try the last five rounds with cuda.shfl_down_sync(0xFFFFFFFF, value, distance),
-which reads the value of the lane that far ahead, with no memory at all.
+Lecture 8, demo 3, has the background, and lab 11 does the same with no memory at all.
 """
 
 import numpy as np

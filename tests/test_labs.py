@@ -10,7 +10,8 @@ from gpumath.commands.lab import solved
 
 LABS = {int(re.match(r"lab(\d+)", path.name)[1]): path for path in ROOT.glob("labs/lab*.py")}
 UNTOUCHED = ["No element has", "never written, starting with [256]", "sectors a request", "in shared memory",
-             "32 wavefronts", "No element has", "That is a race", "share what they fetch", "shape (16, 16)"]  # fmt: skip
+             "32 wavefronts", "No element has", "That is a race", "share what they fetch", "shape (16, 16)",
+             "take turns at one word", "take turns at one word", "from an overflow"]  # fmt: skip
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_untouched_and_solved(attempt, number):
     assert status == 0 and text.endswith("Passed.")
 
 
-UNTOUCHED_CPP = [*UNTOUCHED[:8], "out of bounds"]
+UNTOUCHED_CPP = [*UNTOUCHED[:8], "out of bounds", *UNTOUCHED[9:]]
 
 
 @pytest.mark.parametrize("number", LABS)
@@ -62,7 +63,7 @@ ATTEMPTS = [
     (8, "        cuda.syncthreads()\n", "        if row < m:\n            cuda.syncthreads()\n", True, "skips it"),
     (1, "i < c.size", "i <= c.size", False, "wants a[1000], which is out of bounds"),
     (4, "tile[x, y]", "tile[y, x]", False, "in the wrong places"),
-    (6, "half > 0", "half > 1", False, "terms were left out"),
+    (6, "half > 0", "half > 1", False, "is every term added?"),
     (9, "-side % 16", "-side % 8", False, "It stopped at line 3"),
 ]  # fmt: skip
 

@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumath.basics.errors import GpuMathError
-from gpumath.grading.judge import Array, Budget, Check, Verdict, judge
+from gpumath.grading.budgets import Budget, Check
+from gpumath.grading.judge import Verdict, judge
+from gpumath.grading.watching import Array
 from gpumath.kernels.launching import launch
 
 Random = Callable[..., Array]  # from a shape to float32s between 0 and 1
+# A signalling NaN. Arithmetic changes its bits, so "added to" differs from "never written".
+BLANK = np.uint32(0x7FA00000).view(np.float32)
 
 
 class Case(NamedTuple):
@@ -19,6 +23,7 @@ class Case(NamedTuple):
     inputs: list[Array]
     expected: Array
     sizes: tuple[int, ...] = ()  # what a C++ kernel is told, as its pointers have no shape
+    start: np.generic = BLANK  # what fills the result
 
 
 def add(random: Random, n: int) -> Case:
@@ -66,6 +71,24 @@ def gemm_on_tensor_cores(random: Random, m: int, n: int, k: int) -> Case:
     return Case((ceil(n / 16), ceil(m / 16)), 32, [x, y], x.astype(float) @ y, (m, n, k))
 
 
+def histogram(random: Random, n: int) -> Case:
+    values = (random(n) * 900 - 600).astype(np.int32).clip(0)
+    values[-1] = 299
+    return Case(4, 128, [values], np.bincount(values), (n,), np.int32(0))
+
+
+def warp_sums(random: Random, n: int) -> Case:
+    x = random(n) + np.float32(1)  # so that no one element can hide in the tolerance
+    return Case(ceil(n / 128), 128, [x], x.sum(dtype=float, keepdims=True), (n,), np.float32(0))
+
+
+def softmax(random: Random, rows: int, n: int) -> Case:
+    scores = 10 * random(rows, n) + np.resize(np.array([0, 1000, -1000], np.float32), (rows, 1))
+    scores[-1, -1] += 1000  # so that only the row's true maximum is safe
+    shares = np.exp(scores.astype(float) - scores.max(axis=1, keepdims=True))
+    return Case(rows, 32, [scores], shares / shares.sum(axis=1, keepdims=True), (n,))
+
+
 class Lab(NamedTuple):
     case: Callable[..., Case]  # which has the name of the kernel
     size: tuple[int, ...]
@@ -83,10 +106,13 @@ LABS = {
     3: Lab(add_bias, (128,), (96,), Budget(sectors=6144)),
     4: Lab(transpose, (64, 96), (160, 32), Budget(sectors=1536)),
     5: Lab(row_maxima, (128,), (160,), Budget(sectors=1040, wavefronts=640)),
-    6: Lab(block_sums, (1024,), (1792,), Budget(sectors=140, wavefronts=240, atomics=32)),
+    6: Lab(block_sums, (1024,), (1792,), Budget(sectors=140, wavefronts=240, turns=32)),
     7: Lab(smooth, (128,), (128,), Budget()),
     8: Lab(gemm, (40, 56, 72), (17, 35, 99), Budget(sectors=4000, wavefronts=20_000)),
-    9: Lab(gemm_on_tensor_cores, (40, 50, 72), (17, 35, 99), Budget()),
+    9: Lab(gemm_on_tensor_cores, (40, 50, 72), (17, 35, 99), Budget(tensor_fmas=40 * 50 * 72)),
+    10: Lab(histogram, (5000,), (333,), Budget(sectors=1300, queue=4)),
+    11: Lab(warp_sums, (1000,), (301,), Budget(sectors=130, wavefronts=0, queue=32, shuffles=5)),
+    12: Lab(softmax, (8, 100), (5, 19), Budget(sectors=800)),
 }
 
 
@@ -102,7 +128,7 @@ def judge_lab(number: int, kernel: Any, seed: int | None = 0) -> Verdict:
 
     def judged(size: tuple[int, ...], budget: Budget) -> Verdict:
         case = lab.case(lambda *shape: generator.random(shape, np.float32), *size)
-        result = np.full(case.expected.shape, np.nan, np.float32)
+        result = np.full(case.expected.shape, case.start)
         arrays = (*case.inputs, result)
         if hasattr(kernel, "is_cpp"):
             return judge(

@@ -108,3 +108,31 @@ __global__ void gemm_on_tensor_cores(const half *x, const half *y, float *z, int
   for (int i = threadIdx.x / 16; i < 16; i += 2)
     if (top + i < m && left + j < n) z[(top + i) * n + left + j] = c[i][j];
 }
+
+__global__ void histogram(const int *values, int *bins, int n) {
+  __shared__ int own[300];  // which starts with whatever was left in it
+  for (int b = threadIdx.x; b < 300; b += blockDim.x) own[b] = 0;
+  __syncthreads();
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+    atomicAdd(&own[values[i]], 1);
+  __syncthreads();  // the counts are whole only when every thread is done
+  for (int b = threadIdx.x; b < 300; b += blockDim.x) atomicAdd(&bins[b], own[b]);
+}
+
+__global__ void warp_sums(const float *x, float *total, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  float mine = i < n ? x[i] : 0;  // a thread past the end still joins in
+  for (int gap = 16; gap > 0; gap /= 2) mine += __shfl_down_sync(0xFFFFFFFF, mine, gap);
+  if (threadIdx.x % 32 == 0) atomicAdd(total, mine);
+}
+
+__global__ void softmax(const float *scores, float *shares, int n) {
+  int start = blockIdx.x * n, lane = threadIdx.x;
+  float largest = -INFINITY, total = 0;
+  for (int j = lane; j < n; j += 32) largest = fmaxf(largest, scores[start + j]);
+  for (int gap = 16; gap > 0; gap /= 2)
+    largest = fmaxf(largest, __shfl_xor_sync(0xFFFFFFFF, largest, gap));
+  for (int j = lane; j < n; j += 32) total += expf(scores[start + j] - largest);
+  for (int gap = 16; gap > 0; gap /= 2) total += __shfl_xor_sync(0xFFFFFFFF, total, gap);
+  for (int j = lane; j < n; j += 32) shares[start + j] = expf(scores[start + j] - largest) / total;
+}

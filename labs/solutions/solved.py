@@ -1,11 +1,14 @@
 """The labs' solutions. `gpumath lab N --solution` puts each in place of its namesake."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumath import cuda, load_specs, wmma
 
 Array = NDArray[np.float32]
+Integers = NDArray[np.int32]
 CARD = load_specs().CARDS["a100"]
 
 
@@ -111,3 +114,39 @@ def gemm_on_tensor_cores(x: Array, y: Array) -> Array:
                 wmma.mma_sync(c_tile, a_tile, b_tile, c_tile)
             wmma.store_matrix_sync(c + row * n + col, c_tile, n, wmma.mem_row_major)
     return wmma.to_host(c)[: x.shape[0], : y.shape[1]]
+
+
+def histogram(values: Integers, bins: Integers) -> None:
+    own, t = cuda.shared.array(300, np.int32), cuda.threadIdx.x
+    for b in range(t, 300, cuda.blockDim.x):
+        own[b] = 0  # shared memory starts with whatever was left in it
+    cuda.syncthreads()
+    for i in range(cuda.grid(1), values.size, cuda.gridsize(1)):
+        cuda.atomic.add(own, values[i], 1)
+    cuda.syncthreads()  # the counts are whole only when every thread is done
+    for b in range(t, 300, cuda.blockDim.x):
+        cuda.atomic.add(bins, b, own[b])
+
+
+def warp_sums(x: Array, total: Array) -> None:
+    i = cuda.grid(1)
+    mine = x[i] if i < x.size else np.float32(0)  # a thread past the end still joins in
+    for gap in (16, 8, 4, 2, 1):
+        mine += cuda.shfl_down_sync(0xFFFFFFFF, mine, gap)
+    if cuda.laneid == 0:
+        cuda.atomic.add(total, 0, mine)
+
+
+def softmax(scores: Array, shares: Array) -> None:
+    row, lane, n = cuda.blockIdx.x, cuda.threadIdx.x, scores.shape[1]
+    largest, total = np.float32(-math.inf), np.float32(0)
+    for j in range(lane, n, 32):
+        largest = max(largest, scores[row, j])
+    for gap in (16, 8, 4, 2, 1):
+        largest = max(largest, cuda.shfl_xor_sync(0xFFFFFFFF, largest, gap))
+    for j in range(lane, n, 32):
+        total += math.exp(scores[row, j] - largest)
+    for gap in (16, 8, 4, 2, 1):
+        total += cuda.shfl_xor_sync(0xFFFFFFFF, total, gap)
+    for j in range(lane, n, 32):
+        shares[row, j] = math.exp(scores[row, j] - largest) / total

@@ -1,0 +1,95 @@
+"""What a lab may spend, over all its launches, and what it must use."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gpumath.grading.watching import Watch
+from gpumath.kernels import advice
+from gpumath.simulator.core.counts import Counts, Profile
+
+
+class Budget(NamedTuple):
+    sectors: int | None = None
+    wavefronts: int | None = None
+    atomics: int | None = None
+    turns: int | None = None  # atomics again, with each lane that waits for another counted
+    queue: int | None = None  # at the busiest word of global memory
+    shuffles: int = 0  # these two are the least
+    tensor_fmas: int = 0
+
+
+class Check(NamedTuple):
+    name: str
+    found: str
+    hint: str  # empty if it holds
+    is_budget: bool = False
+
+
+def _busiest(profile: Profile, count: Callable[[Counts], int]) -> int:
+    return max(profile.lines, key=lambda number: count(profile.lines[number]))
+
+
+def _fewer_sectors(profile: Profile) -> str:
+    return advice.coalescing(profile) or (
+        f"Line {_busiest(profile, lambda c: c.global_sectors)} takes the most sectors. Fetch each "
+        "number as few times as you can: let the threads share what they fetch, and let a whole "
+        "warp fetch at once."
+    )
+
+
+def _fewer_wavefronts(profile: Profile) -> str:
+    return advice.conflicts(profile) or (
+        f"Line {_busiest(profile, lambda c: c.shared_wavefronts)} takes the most wavefronts. A "
+        "warp pays as much for one active lane as for 32, so keep the working threads side by "
+        "side, and running totals in variables."
+    )
+
+
+def _turns(counts: Counts) -> int:
+    return counts.atomic_requests + counts.atomic_collisions
+
+
+def _fewer_atomics(profile: Profile) -> str:
+    return f"Line {_busiest(profile, _turns)} makes the most atomics. Combine the values first."
+
+
+def _queue(profile: Profile) -> int:
+    return max((queue.turns for queue in profile.queues), default=0)
+
+
+def _a_shorter_queue(profile: Profile) -> str:
+    queue = max(profile.queues, key=lambda each: each.turns)
+    return (
+        f"On line {queue.line.number}, {queue.turns:,} atomics take turns at one word of global "
+        "memory. Combine the values first, so that fewer threads need one."
+    )
+
+
+LIMITS: dict[str, tuple[Callable[[Profile], int], Callable[[Profile], str]]] = {
+    "Global sectors": (lambda profile: profile.global_sectors, _fewer_sectors),
+    "Shared wavefronts": (lambda profile: profile.shared_wavefronts, _fewer_wavefronts),
+    "Atomic requests": (lambda profile: profile.atomic_requests, _fewer_atomics),
+    "Turns taken by atomics": (_turns, _fewer_atomics),
+    "Atomics on one global word": (_queue, _a_shorter_queue),
+}
+
+
+def budget_checks(watch: Watch, budget: Budget) -> list[Check]:
+    checks = []
+    for (name, (count, cure)), most in zip(LIMITS.items(), budget, strict=False):
+        if most is not None and watch.reports:
+            spent = sum(map(count, watch.reports))
+            hint = cure(max(watch.reports, key=count)) if spent > most else ""
+            if hint and not most:
+                hint = f"This lab allows no {name.lower()}, and you use {spent:,}."
+            checks.append(Check(f"{name}, at most {most:,}", f"{spent:,}", hint, True))
+    for name, used, least in [
+        ("Shuffles", sum(report.shuffles for report in watch.reports), budget.shuffles),
+        ("FMAs on tensor cores", watch.tensor_fmas, budget.tensor_fmas),
+    ]:
+        if least:
+            hint = f"{name} are to do this lab's work, and you use {used or 'none'}." * (
+                used < least
+            )
+            checks.append(Check(f"{name}, at least {least:,}", f"{used:,}", hint, True))
+    return checks
