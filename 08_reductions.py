@@ -105,7 +105,7 @@ def a_lost_update(card: Card) -> None:
     one_block(with_a_barrier).show_source()
     say("""
         What we need is for nobody to come between a thread's read and its write. An atomic add
-        does all three steps as one. It is the third of our kernels:
+        does all three steps as one. Here it is:
     """)
     one_block(atomic).show_source()
     kernels = {"+=": plain, "+= with a barrier": with_a_barrier, "an atomic": atomic}
@@ -114,8 +114,8 @@ def a_lost_update(card: Card) -> None:
     threads = amount(card.sms, "SMs") * amount(BLOCK, "threads/SM")
     ask(f"Each of {card.sms:,} SMs runs 256 threads, and each thread does total[0] += 1. At worst, "
         "how many threads' updates are lost?", threads - amount(1, "threads"), tolerance=0)
-    observe("A barrier makes it certain that everybody reads the old total. It keeps one step "
-            "apart from the next, and not one thread apart from another.")
+    observe("The barrier only makes it certain that the whole block reads the old total. It keeps "
+            "one step apart from the next, and not one thread apart from another.")
     observe("On a GPU a race may give the right answer in a small test, and a wrong one next week. "
             "The simulator reports it whatever the answer.")
 
@@ -149,14 +149,14 @@ def the_cost_of_an_atomic(card: Card) -> None:
     """What does an atomic cost?
 
     An atomic on global memory is done in L2, which all the SMs share. Atomics on one word take
-    turns there, and a turn takes 3 ticks for a float. Here is that queue for 2²⁵ floats, on an RTX
-    A6000, beside the time that it takes just to read them.
+    turns there, and a turn takes 3 ticks for a float, or 1 for an integer. Here is that queue for
+    2²⁵ floats, on an RTX A6000, beside the time that it takes just to read them.
     """
     timed_on, measured = published.ATOMIC_SUM
     queue = COUNT * amount(3, "ticks") / amount(timed_on.clock, "ticks/s")
     reading = amount(COUNT * FLOAT, "B") / amount(timed_on.dram_gb_s, "GB/s")
     show({"Taking turns": queue, "Reading": reading})
-    observe(f"One study measured {amount(measured, 's')} on that card, which is "
+    observe(f"One study measured {amount(measured, 's')} for that sum on the A6000, which is "
             f"{times(amount(measured, 's') / reading)} the reading. The number of SMs is not in "
             "the formula, so a bigger card is no cure.")
 
@@ -188,7 +188,7 @@ def a_histogram(card: Card) -> None:
         A histogram counts how often each value comes up, such as each of 256 shades in a picture.
         Each count is called a bin. If half the picture is black, then half the atomics queue at one
         bin. The way out is to give each block its own bins, in shared memory. It adds them to the
-        real ones once, at its end. Here a thread takes 16 pixels, a whole grid's width apart.
+        real ones once, at its end. Here a thread takes 16 pixels of 4 bytes each.
     """)
     shades = np.random.default_rng(0).integers(-256, 256, 16 * BLOCK, np.int32).clip(0)
     kernels = {"one set of bins": global_bins, "a block's own": own_bins}
@@ -198,7 +198,7 @@ def a_histogram(card: Card) -> None:
     bars = [floor_bar(name, floors_of(block, card, 16)) for name, block in blocks.items()]
     draw(Bars("histogram", f"The floor for 2²⁵ pixels on the {card.name}", bars, log=True))
     slow, fast = (amount(seconds, "s") for seconds in published.BLACK_HISTOGRAMS)
-    observe("With its own bins, a block takes one turn at a global word, and its other atomics "
+    observe("With its own bins, a block takes one turn at each global bin, and its other atomics "
             f"stay in its SM. For a black picture on a GTX 1650, that cut {slow} to {fast}.")
 
 
@@ -262,9 +262,10 @@ def a_tree(card: Card) -> None:
         "leaves one sum for each block, and a second, small launch would add those up.")
     one_block(modulo).show_source()
     say("""
-        Which thread should add which pair? This kernel, modulo, uses every second thread, then
-        every fourth. Strided gives the same pairs to the first threads, so that whole warps can
-        drop out. Halving adds the upper half to the lower, so that the words are side by side too.
+        Which thread should add which pair? There are three well-known ways, all in this script. We
+        call the one above modulo: it uses every second thread, then every fourth. The second,
+        strided, gives the same pairs to the first threads, so that whole warps can drop out. The
+        third, halving, adds the upper half to the lower, so that the words are side by side too.
     """)
     draw_the_pairings(16)
     two_more_floors(card)
@@ -278,8 +279,10 @@ def a_tree(card: Card) -> None:
         rows.append([name, *(floors[each].to("µs", 3) for each in shown), took.to("µs", 3)])
     table(["Kernel", "Issue slots", "L1 and shared", "Barriers", "DRAM", "Measured"], rows)
     observe("Each cure uncovers the next cost. Modulo spends its issue slots on `%`. Strided has "
-            "no `%`, but its words fall in few banks. Halving has neither, and is left with its "
+            "no `%`, but it has bank conflicts. Halving has neither, and is left with its "
             "barriers.")
+    observe("All three take two or three times their floor. A floor supposes that the other costs "
+            "hide behind the highest, but a block that waits at a barrier is not reading DRAM.")
     observe("The first kernel is often blamed on divergence. It does diverge, but on today's cards "
             "the `%` costs more.")
 
@@ -359,20 +362,20 @@ def shuffles(card: Card) -> None:
     draw_the_shuffles()
     by_shuffles[1, WARP](ones(WARP), ones(1)).show_source()
     say("""
-        The first argument, the mask, has a bit for each lane. It is a promise that all those lanes
-        will make this call, and the shuffle waits until they have. So keep a shuffle out of any
-        `if` that only some lanes take. Give a lane with no element a 0, and let it join in.
+        The first argument, the mask, has a bit for each lane, so ALL_LANES is 0xFFFFFFFF. It is a
+        promise that all those lanes will make this call, and the shuffle waits until they have. So
+        keep a shuffle out of any `if` that only some lanes take. Give a lane with no element a 0,
+        and let it join in.
 
         Older books do the last five rounds in shared memory with no barrier, since a warp's lanes
-        then moved in lock-step:
+        were then always at the same instruction. That is called lock-step.
     """)
     in_lock_step[1, WARP](ones(WARP), ones(1)).show_source()
     try_them({"shuffles": by_shuffles, "lock-step": in_lock_step}, WARP)
 
     rate = card.sms * amount(card.clock, "shuffles/s")
-    ask("A warp adds up 32 floats with 5 shuffles. An SM does one warp's shuffle a tick, and "
-        f"there are {card.sms:,} at {card.clock_mhz:,} MHz. How many floats can they take in a "
-        "second?",
+    ask("A warp adds up 32 floats with 5 shuffles, and an SM does one warp's shuffle a tick. How "
+        f"many floats a second can {card.sms:,} SMs add up, at {card.clock_mhz:,} MHz?",
         rate * amount(WARP, "floats") / amount(5, "shuffles"))
     observe("Lock-step gives the right total here, and is still a race. Since Volta, in 2017, each "
             "lane keeps its own place in the program, so one may read before another has written.")
@@ -409,13 +412,16 @@ def more_for_each_thread(card: Card) -> None:
 
     Atomics, barriers and shuffles are all the price of agreeing. A thread that adds in a variable
     of its own need agree with nobody. So launch fewer threads, and let each add up many floats
-    first. Then a warp combines its 32 sums, a block its 8, and one atomic adds that to the total.
+    first. Then each warp combines its 32 sums, one thread combines those of the block's 8 warps,
+    and one atomic adds that to the total.
     """
     one_block(whole_sum, 128).show_source()
     studied = yours_or_an_a100(card)
-    bars = [floor_bar(f"{each} a thread", floors_of(one_block(whole_sum, each), studied, each))
-            for each in (1, 2, 8, 128)]
-    draw(Bars("floats each", f"The floor for 2²⁵ floats on the {studied.name}", bars))
+    floors = {each: floors_of(one_block(whole_sum, each), studied, each) for each in (1, 2, 8, 128)}
+    reading = floors[1]["DRAM"]
+    bars = [floor_bar(f"{each} a thread", {**floors[each], "DRAM": 0 * reading}) for each in floors]
+    title = f"The highest floor but DRAM's, for 2²⁵ floats on the {studied.name}"
+    draw(Bars("floats each", title, [*bars, Bar("reading them", reading, Colour.DRAM)]))
 
     floor = floor_bar("", floors_of(one_block(whole_sum, 128), published.CARDS["v100"], 128)).total
     observe(f"With 128 floats a thread, a V100's floor is DRAM's, {floor}, and "
@@ -432,12 +438,13 @@ def more_for_each_thread(card: Card) -> None:
 def too_few_blocks(card: Card) -> None:
     say("""
         Why not go all the way, to one block and no atomic? Because a block stays on one SM, and no
-        SM has been seen to draw as much as 64 bytes a tick from DRAM. We take that as a ceiling.
+        SM has been seen to draw as much as 64 bytes a tick from DRAM. We take that as a ceiling. An
+        A100's SM manages a third of it, as the chart will show.
     """)
     dram, each_sm = amount(card.dram_gb_s, "GB/s"), one_sm(card)
     alone = amount(COUNT * FLOAT, "B") / smaller(each_sm, dram)
     show({"One SM": each_sm, "2²⁵ floats, in one block": alone})
-    ask(f"An SM draws at most {each_sm} from a DRAM of {dram}. At least how many SMs must work, to "
+    ask(f"An SM draws at most {each_sm} from a DRAM of {dram}. How many whole SMs does it take to "
         "use it all?", (dram / each_sm).round_up())
 
     a100, sweep = published.A100_SM_SWEEP
@@ -478,11 +485,13 @@ def the_order(card: Card) -> None:
     held = (amount(card.dram_gib, "GiB") / amount(FLOAT, "B/float")).round_down()
     ask(f"A DRAM of {card.dram_gib:g} GiB is full of float32 ones, and atomics add them all to one "
         "float32. What share of the true sum does it reach?",
-        percent(smaller(amount(2**24, "floats", 8), held) / held))
+        percent(smaller(amount(2**24, "floats", 8), held) / held),
+        why="The total sticks at 2²⁴, as adding 1 to that rounds back down.")
     observe("One at a time, small numbers meet a large total, and lose their last bits. A tree "
             "adds numbers of like size, so it is more accurate as well as faster.")
     observe("A fixed tree gives the same bits on every run, and float atomics do not. That is one "
-            "reason why two runs of one training differ. Integer atomics are exact in any order.")
+            "reason why training a model twice gives two results. Integer atomics are exact in any "
+            "order.")
     observe("Lecture 6's softmax is two reductions of each row: its maximum, and then a sum.")
 
 

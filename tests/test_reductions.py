@@ -26,7 +26,7 @@ def test_both_histograms_count():
 
 
 def test_the_verdicts(demo):
-    rows = demo(8, 1).rows | demo(8, 4).rows
+    rows = {name: rest for n in (1, 4) for name, *rest in demo(8, n).tables[-1]}
     assert [row[1] for row in rows.values()] == [
         "a race",
         "a race",
@@ -63,7 +63,7 @@ def test_the_trees(demo, key, p):
 def test_more_for_each_thread(demo, key, p):
     shown = demo(8, 5, "--card", key)
     assert shown.bars["1 a thread"] >= N / 256 * 3 / p.hz * 0.999
-    assert shown.bars["128 a thread"] == close(4 * N / p.dram)
+    assert 4 * shown.bars["128 a thread"] < shown.bars["reading them"] == close(4 * N / p.dram)
     assert [*shown.steps.values()] == close([64 * p.hz, 4 * N / 64 / p.hz])
     assert "149 us, and 166 us" in shown.said.replace("µ", "u").replace("\xa0", " ")
     ceiling, measured = (dict(line["points"]) for line in shown.charts[0]["lines"])
@@ -94,6 +94,7 @@ def test_the_published_times_are_the_sources():
         known = {float(row["measured_us"] or 0) for row in rows_of(f"sums/{file}.csv")}
         assert {round(seconds * 1e6, 2) for seconds in times} <= known
     rates = {
-        (row["conditions"].split()[0], float(row["value"])) for row in rows_of("sums/rates.csv")
+        (row["conditions"].partition(" ")[0], float(row["value"]))
+        for row in rows_of("sums/rates.csv")
     }
     assert {(str(sms), rate) for sms, rate in published.A100_SM_SWEEP[1]} <= rates

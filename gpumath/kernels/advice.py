@@ -10,10 +10,12 @@ from gpumath.output.words import digits
 from gpumath.simulator.core.counts import Counts, Profile
 from gpumath.simulator.core.lanes import WARP
 from gpumath.simulator.core.program import Line
+from gpumath.simulator.core.requests import SECTOR
 
 WASTEFUL = 1.5  # times the least that would do
 NEAR = 0.5  # of the highest floor. Real kernels take longer than a floor, so such a cost shows
 TINY = "starting the kernel takes longer than its work"
+LONG_LOOP = 64  # rounds
 FEW_WARPS = 8  # on an SM, with which DRAM's latency shows
 
 
@@ -44,8 +46,8 @@ def _emptiness(profile: Profile, card: Card, floor: float) -> str | None:
             who = "One SM does it all" if blocks == 1 else f"Only {blocks:,} SMs have work"
             return (
                 f"{who}, as a block stays on one SM, and the card has {card.sms:,}. {cost} Share "
-                f"the work among at least {4 * card.sms:,} blocks; or, if this is a small trial, "
-                "judge it at its real size."
+                f"the work among at least {4 * card.sms:,} blocks, and let each find its own part "
+                "from blockIdx. Or, if this is a small trial, judge it at its real size."
             )
         return (
             f"The {blocks:,} blocks do not share the work evenly among {card.sms:,} SMs, so some "
@@ -70,7 +72,21 @@ def _relief(profile: Profile, card: Card) -> str | None:
     for name in sorted(floors, key=lambda each: -floors[each]):
         if floors[name] > NEAR * max(floors.values()) and (cure := CURES[name](profile, card)):
             return cure
-    return coalescing(profile)
+    return coalescing(profile) or _one_at_a_time(profile)
+
+
+def _one_at_a_time(profile: Profile) -> str | None:
+    """The floors miss a long loop that one lane runs while its block waits."""
+    at, line = _worst(profile, lambda c: c.warp_steps * (c.active_share < 2 / WARP))
+    if line.active_share >= 2 / WARP or line.warp_steps < max(
+        LONG_LOOP * math.prod(profile.grid), profile.warp_steps / 5
+    ):
+        return None
+    return (
+        f"{_named(profile, at, True)} is run over and over by one lane alone, and each round waits "
+        "for the last. No floor counts that wait. Share the loop among the lanes, and combine what "
+        f"they find with {profile.words.shuffle}."
+    )
 
 
 def _at_its_best(profile: Profile, card: Card) -> str:
@@ -112,11 +128,25 @@ def coalescing(profile: Profile) -> str | None:
     each, least = (
         digits(n / line.global_requests) for n in (line.global_sectors, line.fewest_sectors)
     )
-    return (
-        f"{_named(profile, at, True)} takes {each} sectors a request where {least} would do, so "
-        "give neighbouring threads neighbouring elements: let threadIdx.x run along the last "
-        "index, or, where that spoils another access, turn the data round in shared memory."
-    )
+    if profile.dram_bytes > WASTEFUL * profile.fewest_sectors * SECTOR:
+        cure = (
+            "most of the bytes that it fetches are never used. Lay the data out so that "
+            "neighbouring threads want neighbouring elements: for records, an array for each field."
+        )
+    elif math.prod(profile.block[1:]) == 1 and line.global_requests > 4 * profile.warps:
+        cure = (
+            "each thread walks along a stretch of its own. Give neighbouring threads neighbouring "
+            "elements: let the loop step by the number of threads; or, to add up rows, give each "
+            f"row a warp, and combine its lanes with {profile.words.shuffle}."
+        )
+    else:
+        cure = (
+            "a warp's addresses lie far apart. Give neighbouring threads neighbouring elements: "
+            "let threadIdx.x run along a row. If that only spoils another access, as in a "
+            "transpose, turn the data round in shared memory."
+        )
+    cost = f"takes {each} sectors a request where {least} would do"
+    return f"{_named(profile, at, True)} {cost}, as {cure}"
 
 
 def conflicts(profile: Profile) -> str | None:
@@ -126,8 +156,8 @@ def conflicts(profile: Profile) -> str | None:
     return (
         f"{_named(profile, at, True)} takes "
         f"{digits(line.shared_wavefronts / line.shared_requests)} wavefronts a request, as a "
-        "warp's lanes want different words from one bank, so give neighbouring threads "
-        "neighbouring words, or pad each row of a 2-D tile by one."
+        "warp's lanes want different words from one bank. If they go down a tile's column, pad "
+        "each row by one word. Otherwise give neighbouring threads neighbouring words."
     )
 
 
@@ -163,20 +193,23 @@ def _l1(profile: Profile, card: Card) -> str | None:
     floors = even_floors(profile, card)
     if floors["L1 and shared"] < 1.1 * max(floors["DRAM"], floors["arithmetic"]):
         return None
+    tiles = "let a block share what it fetches, through tiles in shared memory, and "
     return _idle_lanes(profile, at, line) or (
         f"The number of requests sets the floor, and {_named(profile, at)} costs most, so do more "
-        "with each value loaded: keep it in a variable, and let one thread work out several "
-        "results."
+        f"with each value loaded: {tiles * (line.global_requests > line.shared_requests)}let one "
+        "thread work out several results from the values that it holds in variables."
     )
 
 
 def _issue(profile: Profile, card: Card) -> str | None:
     if profile.division_slots > NEAR * profile.instructions:
         at, _ = _worst(profile, lambda c: c.division_slots)
+        cure = "Divide by a constant, or use & and >> for a power of two."
+        if profile.barriers > 2 * profile.warps and profile.active_share < 1:
+            cure += " A tree needs neither, if its first threads add the upper half to the lower."
         return (
             f"{_named(profile, at, True)} divides integers by a variable, which takes a GPU about "
-            "18 instructions, so do without: divide by a constant, use & for a power of two, or "
-            "work out the index by adding and multiplying."
+            f"18 instructions. {cure}"
         )
     return _idle_lanes(profile, *_worst(profile, lambda c: c.instructions))
 
@@ -211,7 +244,8 @@ def _fp64_arithmetic(profile: Profile, card: Card) -> str | None:
     if not profile.fp64_lines:
         return None
     return (
-        f"Keep line {profile.fp64_lines[0]} in fp32, as its fp64 arithmetic is slow and unwanted."
+        f"Keep line {profile.fp64_lines[0]} in fp32, as its fp64 arithmetic sets the floor. The "
+        "cause may be a number on an earlier line: see the warning."
     )
 
 
