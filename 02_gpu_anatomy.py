@@ -379,7 +379,7 @@ def caches_of(card: Card) -> dict[str, Quantity]:
 
 def home_of(data: Quantity, card: Card) -> str:
     rooms = {"one SM's shared memory": amount(card.sm.shared_kib, "KiB"), **caches_of(card),
-             "DRAM": amount(card.usable_bytes, "B")}
+             "DRAM": amount(card.sure_bytes, "B")}
     return next((level for level, room in rooms.items() if data <= room), "nowhere")
 
 

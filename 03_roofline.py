@@ -412,8 +412,8 @@ def napkin(serving: Serving) -> None:
          8: "4 bits are half a byte."})
     rows: list[list[Cell]] = []
     for bits in sorted({16, 8, 4, serving.weight_bits or 16}, reverse=True):
-        floor, fits = read(bits) / dram, model.bytes_stored(bits) <= serving.card.usable_bytes
-        rows.append([bits, read(bits), floor, amount(1, "token") / floor, "yes" if fits else "no"])
+        floor, fits = read(bits) / dram, fit_of(model.bytes_stored(bits), serving.card)
+        rows.append([bits, read(bits), floor, amount(1, "token") / floor, fits])
     table(["Bits a weight", "Read for a token", "Floor", "Speed", "All the weights fit"], rows)
     if model.is_quantised and not serving.weight_bits:
         say("From here on we take this one as it is stored, in "
@@ -469,12 +469,13 @@ def does_it_fit(serving: Serving, batch: int) -> None:
         observe(f"{sizes}, so they fit.")
     elif step.fits and card.usable_is_known:
         observe(f"{sizes}. That fits on paper, but the program itself needs room too.")
-    elif step.fits:
-        observe(f"{sizes}. That may not fit, as the driver keeps up to a tenth of it.")
+    elif needed <= room:
+        observe(f"{sizes}. That is too close to call, as the driver keeps up to a tenth of it.")
     else:
         cure = listed(flags_that_would_fit(serving, batch), "or")
         observe(f"{sizes}, so these times are a what-if. {why_it_does_not(serving, batch)} Weights "
-                f"and cache would fit with {cure or f'{(needed / room).round_up()} such cards'}.")
+                "and cache would fit with "
+                f"{cure or f'{(needed / gibibytes(card.sure_bytes)).round_up()} such cards'}.")
 
 
 def why_it_does_not(serving: Serving, batch: int) -> str:
@@ -520,7 +521,7 @@ def batching(cards: list[Card], serving: Serving, batch: int) -> None:
     if serving.model.experts > 1:
         say("A larger batch also reads more of the experts. We suppose that tokens pick them "
             "evenly.")
-    one, eight, room = serving.step(1), serving.step(8), gibibytes(serving.card.usable_bytes)
+    one, eight, room = serving.step(1), serving.step(8), gibibytes(serving.card.sure_bytes)
     ask(f"The weights take {gibibytes(one.resident_bytes - one.cache_bytes)}, and each user's "
         f"cache {gibibytes(one.cache_bytes)}. Does a batch of 8 fit in {room}?",
         eight.fits, why=f"It needs {gibibytes(eight.resident_bytes)}.")
@@ -545,7 +546,12 @@ def one_batch(serving: Serving, users: int) -> list[Cell]:
     step = serving.step(users)
     intensity, time = amount(step.flops / step.bytes, "FLOP/B"), amount(step.floor_seconds, "s")
     speed, held = amount(users, "tokens") / time, amount(step.resident_bytes / 2**30, "GiB")
-    return [users, intensity, step.bound, time, speed, held, "yes" if step.fits else "no"]
+    fits = fit_of(step.resident_bytes, serving.card)
+    return [users, intensity, step.bound, time, speed, held, fits]
+
+
+def fit_of(size: float, card: Card) -> str:
+    return "yes" if size <= card.sure_bytes else "no" if size > card.usable_bytes else "too close"
 
 
 def draw_batches(serving: Serving) -> None:

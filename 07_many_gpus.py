@@ -4,22 +4,26 @@ A job outgrows one GPU in two ways: it takes too long, or it does not fit. More 
 they have to talk, over links far slower than their own DRAM.
 
 How long would a model take to train? Will it run on two cards, and what does a slow link cost? We
-count what the job needs, then what talking costs, and then try three ways to split the work.
+count what the job needs, then what talking costs, and then try three ways to split the work. Last
+come the two questions that are asked most: can I fine-tune it, and how many users can I serve?
 """
 
 import inspect
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 from console import (
     Axis, Bar, Bars, Cell, Chart, Colour, Grid, Line, Quantity,
-    amount, ask, code, draw, listed, observe, percent, run, say, show, table, times,
+    amount, ask, code, draw, listed, observe, percent, run, say, show, stop, table, times,
 )
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumath import (
-    Card, GpuMathError, Model,
-    collective_time, gemm_time, published, read_model, training_memory, training_time,
+    Card, GpuMathError, Model, Serving,
+    collective_time, decode_step, gemm_time, published, read_model, training_memory, training_time,
 )
 
 Arrays = NDArray[np.int64]
@@ -28,21 +32,27 @@ Square = tuple[str, Colour] | None
 DAY = amount(86_400, "s/day", 5)
 LARGEST_BATCH = 10**8  # tokens; the largest published runs take some tens of millions
 STAGES = ["nothing", "Adam's numbers", "gradients too", "weights too"]
+COMFORTABLE = 0.9  # of a card's memory. CUDA's own needs and the allocator's gaps take the rest
+PARTS = {
+    "weights": Colour.DRAM, "gradients": Colour.FOCUS, "Adam": Colour.POWER,
+    "activations": Colour.SRAM, "logits": Colour.ARITHMETIC, "working space": Colour.OVERHEAD,
+}
 
 
 def main() -> None:
     run(
         __doc__,
-        [the_cost, does_it_fit, all_reduce, splitting_the_batch, splitting_matrices, the_pipeline],
+        [the_cost, does_it_fit, all_reduce, splitting_the_batch, splitting_matrices, the_pipeline,
+         fine_tuning, how_many_users],
         remember=[
             "Training takes about 6 FLOP for each weight that a token uses, and 16 bytes for "
-            "every weight.",
+            "every weight. At a long context, activations and logits take more than that.",
             "A link is one more slope on the roofline, and the lowest. Give each GPU enough "
             "arithmetic for each byte that it sends.",
             "Large messages wait for bandwidth, and small ones for latency, which no number of "
             "GPUs divides.",
-            "From a wire on the chip to a link between cards, the course has had one lesson: "
-            "moving data costs more than computing with it.",
+            "LoRA shrinks the state and not the activations. In serving, what the weights leave "
+            "goes to users' caches.",
         ],
     )
 
@@ -70,14 +80,14 @@ def the_cost(card: Card, model: Model, context: int, gpus: int, tokens: float, m
     A token goes forward through the model at 2 FLOP a weight. Then its error goes backward, to find
     how each weight should change, which is called its gradient. That takes two more products of the
     same size: one for the gradient, and one to pass the error on. So it is 6 FLOP a weight in all.
-    Lecture 6's attention is tripled in the same way, and by custom is counted with no mask.
+    A table that is only looked up in costs nothing, and lecture 6's attention is tripled too.
 
     No run reaches the peak. The share of it that goes on those FLOP is called MFU, for model FLOP
     utilisation. It depends on the software, so we do not predict it: give yours with --mfu.
     """
     corpus, peak, share = amount(tokens, "tokens"), peak_of(card), percent(mfu, 3)
     say(f"We train {model.name} on {corpus}, with {amount(gpus, 'GPUs', 7)} at an MFU of {share}.")
-    weights = amount(6, "FLOP/token") * model.active_params
+    weights = amount(6, "FLOP/token") * model.params_read_per_token
     forward = training_time(card, model, 1, context=context).attention_flops / 3
     attention = 3 * amount(forward, "FLOP/token")
     work = weights + attention if context else weights
@@ -85,12 +95,23 @@ def the_cost(card: Card, model: Model, context: int, gpus: int, tokens: float, m
     days = corpus / speed / DAY
     show({"Weights": weights} | ({f"Attention, at {context:,}": attention} if context else {}))
     show(Speed=speed, Time=days)
-    ask(f"A token uses {model.active_params:,} weights. Leaving out attention, how many tokens a "
-        f"second does one GPU of {peak} train on, at an MFU of {share}?",
+    ask(f"A token uses {model.params_read_per_token:,} weights. Leaving out attention, how many "
+        f"tokens a second does one GPU of {peak} train on, at an MFU of {share}?",
         share * peak / weights,
         {3: "That is the forward pass alone.", 1 / mfu: "Only the MFU's share of the peak counts."})
+    if context:
+        the_other_custom(card, model, context, share)
     where_the_rule_bends(model, gpus * context)
     published_hours()
+
+
+def the_other_custom(card: Card, model: Model, context: int, share: Quantity) -> None:
+    both = training_time(card, model, 1, context=context)
+    masked = amount(both.masked_flops_per_token, "FLOP/token")
+    say("We count attention as if there were no mask, as PaLM's authors did. Others leave out the "
+        f"pairs that the mask hides, and count {masked} in all. So the same run has two MFUs. Ask "
+        "which is meant.")
+    show({"MFU, by the other custom": share * masked / amount(both.flops_per_token, "FLOP/token")})
 
 
 def where_the_rule_bends(model: Model, batch: int) -> None:
@@ -122,84 +143,173 @@ def published_hours() -> None:
             "H100s. A higher peak is harder to feed.")
 
 
-def does_it_fit(card: Card, model: Model, context: int, gpus: int) -> None:
+class Job(NamedTuple):
+    """What training_memory is asked."""
+
+    model: Model
+    gpus: int = 1
+    stage: int = 0
+    batch: int = 1
+    context: int = 0
+    activations: str = "fused"
+    lora_rank: int | None = None
+    weight_bits: float | None = None
+    loss_in_pieces: bool = False
+
+    @property
+    def need(self) -> float:
+        return training_memory(*self).bytes
+
+    @property
+    def ledger(self) -> dict[str, Quantity]:
+        kept = training_memory(*self)
+        sizes = [kept.weight_bytes, kept.gradient_bytes, kept.optimiser_bytes,
+                 kept.activation_bytes, kept.logit_bytes, kept.working_bytes]
+        return {part: amount(size, "B", 3) for part, size in zip(PARTS, sizes, strict=True)}
+
+    @property
+    def thrifty(self) -> "Job":
+        return self._replace(activations="recomputed", loss_in_pieces=True)
+
+
+def verdict(need: float, card: Card) -> str:
+    if need > card.usable_bytes:
+        return "does not fit"
+    return "fits" if need <= COMFORTABLE * card.usable_bytes else "is too close to call"
+
+
+def fits(job: Job, card: Card) -> bool:
+    return verdict(job.need, card) == "fits"
+
+
+def say_the_room(card: Card) -> Quantity:
+    room = amount(card.usable_bytes, "B")
+    offers = "offers programs" if card.usable_is_known else "has, before the driver takes its part,"
+    say(f"This card {offers} {room.to('GiB')}, which is {room}. CUDA itself takes some of that, "
+        "and some is lost in gaps. So we say that a job fits only if it leaves a tenth free, which "
+        f"means {COMFORTABLE * room} or less.")
+    return room
+
+
+def does_it_fit(card: Card, model: Model, context: int, gpus: int, batch: int) -> None:
     """Does it fit?
 
     Training keeps a weight and its gradient, in 2 bytes each. The optimiser, Adam, adds three fp32
     numbers: two running averages, and an exact copy of the weight that small changes are not lost
-    in.
-
-    Every GPU could keep all that. Or each can keep a slice, and fetch the rest when it is needed.
-    That is called sharding. ZeRO is the scheme that does it, in up to three stages, and FSDP is
-    PyTorch's version.
+    in. Together those are called the state.
     """
-    room = amount(card.usable_bytes, "B")
-    offers = "offers programs" if card.usable_is_known else "has, before the driver takes its part,"
-    say(f"This card {offers} {room.to('GiB')}, which is {room}.")
     state = (amount(2, "B") + amount(2, "B") + amount(12, "B")) * model.params
-    show({"On one GPU": state, "GPUs that it would fill": state / room})
-    ask(f"Training takes 16 B for each of {model.params:,} parameters. How many cards' worth is "
-        f"that, at {room} each? Keep the fraction.", state / room)
-    sharding(model, gpus)
-
-    observe("Stages 1 and 2 send no more bytes than stage 0. Stage 3 has to fetch the weights for "
-            "each pass.")
-    if model.is_quantised:
-        observe("This checkpoint is quantised, but to train it you need the wide numbers above.")
+    show(State=state)
+    job = Job(model, gpus, batch=batch, context=context)
     if context:
-        activations(model, context)
-    the_lightest_plan(room, model, context, gpus)
+        activations_and_logits(job)
+    sharding(model, gpus)
+    room = say_the_room(card)
+    ask(f"Training's state takes 16 B for each of {model.params:,} parameters. How many cards' "
+        f"worth is that, at {room} each? Keep the fraction.", state / room)
+
+    changes, changed = next(((c, j) for c, j in cheapest_first(job) if fits(j, card)), ([], job))
+    draw_ledgers("ledger", {"as it is": job} | ({"changed": changed} if changes else {}), card)
+    aside = "As it is" if context else "Activations and logits aside"
+    observe(f"{aside}, each GPU needs {amount(job.need, 'B')} of its {room}, so the job "
+            f"{verdict(job.need, card)}.")
+    if changes:
+        observe(f"The cheapest way to make it fit is {listed(changes)}. Then it needs "
+                f"{amount(changed.need, 'B')}.")
+    elif not fits(job, card):
+        the_last_resort(job._replace(stage=3, batch=1).thrifty, card)
+    how_far_to_trust_it(job)
+
+
+def activations_and_logits(job: Job) -> None:
+    model, tokens = job.model, job.batch * amount(job.context, "tokens", 10)
+    say("The backward pass also needs what each layer computed on the way forward, called its "
+        f"activations. Between layers a token is a vector, here of {model.width:,} numbers, which "
+        "is called the hidden size. A layer keeps many such vectors, and wider ones too. Then the "
+        f"last matrix gives every token a score for each of the {model.vocabulary:,} that could "
+        "come next. Those scores are called logits, and the loss keeps them in fp32.")
+    each = training_memory(model, context=1).activation_bytes / model.layers
+    say(f"Each GPU takes a batch of {job.batch:,}, with {job.context:,} tokens in a sequence:")
+    show(Activations=amount(each, "B/token/layer", 7) * amount(model.layers, "layers") * tokens,
+         Logits=amount(4, "B/token") * model.vocabulary * tokens)
+    say("""
+        Going backward, the loss needs twice that again for a moment, which is most of our working
+        space. Both can be cut. Take the loss in pieces, of 1,024 tokens say, and only one piece's
+        logits exist at a time. Or keep only each layer's input, and recompute the rest when it is
+        needed. That is also called gradient checkpointing, and takes a third more time.
+    """)
 
 
 def sharding(model: Model, gpus: int) -> None:
-    bars, rows = [], list[list[Cell]]()
-    for stage, sharded in enumerate(STAGES):
-        kept = training_memory(model, gpus, stage)
-        papers = training_memory(read_model("7.5B"), 64, stage)
-        parts = [Bar("weights", amount(kept.weight_bytes, "B"), Colour.DRAM),
-                 Bar("gradients", amount(kept.gradient_bytes, "B"), Colour.FOCUS),
-                 Bar("Adam", amount(kept.optimiser_bytes, "B"), Colour.PLAIN)]
-        bars.append(Bar(f"stage {stage}", parts))
-        rows.append([stage, sharded, *[amount(x.state_bytes, "B", 3) for x in (kept, papers)]])
-    draw(Bars("sharding", "What one GPU keeps", bars))
-    table(["Stage", "Sharded", f"{model.name} on {gpus:,}", "ZeRO's example: 7.5B on 64"], rows)
+    say("""
+        Every GPU could keep the whole state. Or each can keep a slice, and fetch the rest when it
+        is needed. That is called sharding. ZeRO is the scheme that does it, in up to three stages,
+        and FSDP is PyTorch's version. Stages 1 and 2 send no more bytes than stage 0. Stage 3 has
+        to fetch the weights for each pass.
+    """)
+    cases = {f"{model.name} on {gpus:,}": (model, gpus),
+             "ZeRO's example: 7.5B on 64": (read_model("7.5B"), 64)}
+    table(["Stage", "Sharded", *cases],
+          [[stage, sharded, *[amount(training_memory(*case, stage).state_bytes, "B", 3)
+                              for case in cases.values()]] for stage, sharded in enumerate(STAGES)])
 
 
-def activations(model: Model, context: int) -> None:
-    say("The backward pass also needs what each layer computed on the way forward, called its "
-        f"activations. Between layers a token is a vector, here of {model.width:,} numbers, which "
-        "is called the hidden size. Korthikanti and others found that a layer of GPT-3 keeps 34 "
-        "bytes for each of those, and 5 for each attention score. FlashAttention drops the scores. "
-        "Or keep only each layer's input, and recompute the rest at the cost of a second forward "
-        f"pass. For one sequence of {context:,} tokens:")
-    tokens, layers = amount(context, "tokens", 10), amount(model.layers, "layers")
-    fused = amount(34, "B/token/layer") * model.width * tokens * layers
-    attending = amount(model.attention_layers, "layers")
-    scores = amount(5, "B/layer") * model.heads * amount(context, digits=10) ** 2 * attending
-    inputs = amount(2, "B/token/layer") * model.width * tokens * layers
-    show({"With FlashAttention": fused, "Without": fused + scores, "Recomputing": inputs})
-    kinds = {"experts": model.expert_layers, "recurrent layers": model.recurrent_layers}
-    if unlike := [kind for kind, layers in kinds.items() if layers]:
-        observe(f"{model.name} has {listed(unlike)}, and GPT-3 has none. So take its activations "
-                "as a rough size at best. They were never checked against a run.")
+def cheapest_first(job: Job) -> Iterator[tuple[list[str], Job]]:
+    """Every mix of the changes, in order of the speed that they cost."""
+    stages = range(4 if job.gpus > 1 else 1)
+    for recompute, is_3, one, pieces, stage in product(*[[False, True]] * 4, stages):
+        changes = {
+            "to take the loss in pieces": pieces,
+            f"to shard at stage {stage}": stage,
+            "to take one sequence at a time, adding up their gradients": one and job.batch > 1,
+            "to recompute the activations": recompute,
+        }
+        if is_3 == (stage == 3):
+            yield [name for name, is_made in changes.items() if is_made], job._replace(
+                stage=stage, batch=1 if one else job.batch, loss_in_pieces=pieces,
+                activations="recomputed" if recompute else "fused")
+
+
+def the_last_resort(least: Job, card: Card) -> None:
+    cures = []
+    if longest := longest_context(least, card):
+        cures.append(f"with --context {longest}")
+    if more := [n for n in (2**k for k in range(21)) if fits(least._replace(gpus=n), card)]:
+        cures.append(f"with --gpus {more[0]}")
+    observe(f"With every saving at once it needs {amount(least.need, 'B')}, and "
+            f"{verdict(least.need, card)}. "
+            + (f"With those savings it would fit {listed(cures, 'or')}. " if cures else "")
+            + "Demo 7 tries training only a small part.")
+
+
+def longest_context(job: Job, card: Card) -> int:
+    """That fits, and that the model can take. It is 0 if none does."""
+    limit = (job.model.max_positions or 2**20) if job.model.layers else 0
+    return bisect_left(range(1, limit + 1), True,
+                       key=lambda tokens: not fits(job._replace(context=tokens), card))
+
+
+def draw_ledgers(name: str, jobs: dict[str, Job], card: Card) -> None:
+    ledgers = {label: job.ledger for label, job in jobs.items()}
+    bars = [Bar(label, [Bar(part, size, PARTS[part]) for part, size in ledger.items()])
+            for label, ledger in ledgers.items()]
+    draw(Bars(name, "What one GPU holds", [*bars, Bar("the card", amount(card.usable_bytes, "B"))]))
+    rows: list[list[Cell]] = [[part, *(each[part] for each in ledgers.values())] for part in PARTS]
+    table(["Part", *(label[0].upper() + label[1:] for label in jobs)],
+          [*rows, ["in all", *(amount(job.need, "B", 3) for job in jobs.values())]])
+
+
+def how_far_to_trust_it(job: Job) -> None:
+    if not job.context:
+        observe("For activations and logits, give a context, and a model's name or config.json.")
+    elif job.model.unchecked:
+        observe(f"Our count of activations is unchecked for {listed(job.model.unchecked)}, which "
+                f"{job.model.name} has. It may be far too low, so do not lean on a close fit.")
     else:
-        observe("The activations are those of GPT-3's kind of layer, and this model's may differ. "
-                "They are arithmetic only, never checked against a run.")
-
-
-def the_lightest_plan(room: Quantity, model: Model, context: int, gpus: int) -> None:
-    """Stage 3 and recomputing also need room for the one layer that is being worked on."""
-    ways = {"fused": "without recomputing", "recomputed": "if it recomputes"}
-    plans = [(kept, stage) for kept in ways for stage in range(4)]
-    for kept, stage in plans:
-        need = amount(training_memory(model, gpus, stage, 1, context, kept).bytes, "B")
-        if need <= room and not context:
-            return observe(f"Activations aside, it fits at stage {stage}, in {need} of {room}.")
-        if need <= room:
-            return observe(f"With FlashAttention and one sequence a GPU, it fits at stage {stage} "
-                           f"{ways[kept]}, in {need} of {room}. The program's own buffers are "
-                           "extra.")
-    observe(f"It does not fit. At best each card needs {need}, and it has {room}.")
+        observe("The activations are what plain PyTorch kept on a CPU, with fused attention and no "
+                "padding. Compiling keeps less. The whole has not been checked on a GPU.")
+    if job.model.is_quantised and not job.lora_rank:
+        observe("This checkpoint is quantised, but to train it you need the wide numbers above.")
 
 
 def ring(arrays: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
@@ -270,13 +380,18 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
     if time.seconds is None:
         return observe(f"We give no estimate here, because {time.caveat}.")
     waits = amount(time.wait_seconds, "s")
-    say("A real ring sustains only part of the link's speed. It also waits, once to start and "
-        f"again at each step, for {waits} in all.")
-    show(Estimate=waits + round_the_ring / percent(time.link_share))
+    if time.is_by_switch:
+        say("These cards have such a switch. A GPU sends it the array, and then its own piece of "
+            f"the sum, at about 60% of the link's speed. It also waits, for {waits} in all.")
+        show(Estimate=waits + (size + size / gpus) / link / percent(0.6))
+    else:
+        say("A real ring sustains only part of the link's speed. It also waits, once to start and "
+            f"again at each step, for {waits} in all.")
+        show(Estimate=waits + round_the_ring / percent(time.link_share))
 
 
 def real_all_reduces() -> None:
-    say("The estimate's three constants were fitted to NVIDIA's timings, which include these.")
+    say("The estimate's constants were fitted to NVIDIA's timings, which include these.")
     a100, timed = published.CARDS["a100"], published.A100_ALL_REDUCES
     ours = [(size, collective_time(a100, "all_reduce", 8, size)) for size, _ in timed]
     floors = [(size / 1e6, time.floor_seconds * 1e6) for size, time in ours]
@@ -330,7 +445,7 @@ def splitting_the_batch(card: Card, cards: list[Card], model: Model, gpus: int,
 def tokens_to_hide_it(card: Card, model: Model, gpus: int, network: float | None) -> None:
     time = collective_time(card, "all_reduce", gpus, 2 * model.params, network)
     link, gradients = amount(time.bandwidth, "B/s"), amount(2, "B") * model.params
-    backward = amount(4, "FLOP/token") * model.active_params / peak_of(card)
+    backward = amount(4, "FLOP/token") * model.params_read_per_token / peak_of(card)
     sending = time.steps * (gradients / gpus) / link
     say(f"For {model.name}, on {gpus:,} GPUs over {time.via}:")
     show({"Backward": backward, "The ring": sending, "Equal at": sending / backward})
@@ -342,8 +457,8 @@ def tokens_to_hide_it(card: Card, model: Model, gpus: int, network: float | None
         observe(f"The real ring may be far slower, because {time.caveat}.")
     if model.expert_layers:
         observe("Every expert's gradients are sent, though a token uses few. So this model needs "
-                f"{times(model.params / model.active_params)} the tokens of one that has no "
-                "experts.")
+                f"{times(model.params / model.params_read_per_token)} the tokens of one that has "
+                "no experts.")
 
 
 def if_the_state_does_not_fit(card: Card, model: Model, gpus: int) -> None:
@@ -356,23 +471,29 @@ def if_the_state_does_not_fit(card: Card, model: Model, gpus: int) -> None:
             "stage 3. That sends half as much again.")
 
 
-def splitting_matrices(card: Card, model: Model, gpus: int, network: float | None,
-                       weight_bits: float | None = None) -> None:
+def splitting_matrices(card: Card, model: Model, gpus: int, network: float | None, context: int,
+                       batch: int, kv_bits: float, weight_bits: float | None = None) -> None:
     """Can more GPUs write faster for one user?
 
     Decode waits for the weights, so give each GPU a slice of every matrix, with whole heads in it.
     They all read at once. That is called tensor parallelism. Its price is two all-reduces in every
     layer, one after attention and one after the rest. Each is tiny, and nothing can hide it.
     """
-    heads, shared = model.heads, model.kv_heads
-    if heads % gpus or (shared % gpus and gpus % shared):
-        ways = [n for n in range(1, heads + 1) if not (heads % n or (shared % n and n % shared))]
-        observe(f"{gpus:,} GPUs cannot share the {heads} heads and {shared} KV heads of "
-                f"{model.name} evenly. Give --gpus one of {', '.join(map(str, ways))}.")
+    serving = Serving(card, model, context, weight_bits, kv_bits)
+    if reason := why_no_split(model, gpus):
+        observe(reason)
     else:
-        your_split(card, model, gpus, weight_bits)
-        its_estimate(card, model, gpus, weight_bits, network)
+        your_split(serving, batch, gpus)
+        its_estimate(serving, batch, gpus, network)
     real_splits()
+
+
+def why_no_split(model: Model, gpus: int) -> str | None:
+    if model.can_split(gpus):
+        return None
+    ways = [str(n) for n in range(1, model.heads + 1) if model.can_split(n)]
+    return (f"{gpus:,} GPUs cannot share the {model.heads} heads and {model.kv_heads} KV heads of "
+            f"{model.name} evenly. Give --gpus one of {', '.join(ways)}.")
 
 
 def real_splits() -> None:
@@ -388,36 +509,41 @@ def real_splits() -> None:
             "doubling of the GPUs gains less than the last.")
 
 
-def your_split(card: Card, model: Model, gpus: int, bits: float | None) -> None:
-    width = amount(8 * model.bytes_stored(bits) / model.params, "bits", 3)
-    say(f"Take {model.name} at {width} a weight, on {amount(gpus, 'GPUs', 7)}, with a context too "
-        "short to count.")
+def say_what_is_served(serving: Serving, batch: int, gpus: int) -> None:
+    model = serving.model
+    width = amount(8 * model.bytes_stored(serving.weight_bits) / model.params, "bits", 3)
+    users = (f", for {amount(batch, 'users', 7)} with {serving.context:,} tokens of context and a "
+             f"cache of {serving.kv_bits:g} bits" if model.layers else "")
+    say(f"Take {model.name} at {width} a weight, on {amount(gpus, 'GPUs', 7)}{users}.")
     if model.latent_size and gpus > 1:
         say("Its cache cannot be split by heads, so every GPU keeps the whole latent.")
     elif gpus > model.kv_heads > 0:
         say(f"It has {model.kv_heads} KV heads, so {gpus // model.kv_heads} GPUs keep each one.")
-    read, dram = amount(model.bytes_read(1, bits), "B"), amount(card.dram_gb_s, "GB/s")
-    held, room = amount(model.bytes_stored(bits), "B") / gpus, amount(card.usable_bytes, "B")
-    floor = read / gpus / dram
-    show({"Weights on each": held, "Floor": floor})
-    ask(f"A token reads {read}, spread over {amount(gpus, 'GPUs', 7)} of {dram}. What is its "
-        "floor?", floor)
-    if held > room:
-        observe(f"{model.name} does not fit, as a card has {room}. Try more --gpus, or fewer "
-                "--weight-bits.")
-    else:
-        observe(f"{model.name} fits, and leaves {room - held} of a card for the KV cache and the "
-                "rest.")
 
 
-def split_step(card: Card, model: Model, gpus: int,
-               bits: float | None = None) -> dict[str, Quantity]:
-    """One token's time. As in gpt-fast, every GPU keeps the whole of the output matrix."""
+def your_split(serving: Serving, batch: int, gpus: int) -> None:
+    say_what_is_served(serving, batch, gpus)
+    card, step = serving.card, decode_step(batch=batch, gpus=gpus, **vars(serving))
+    read, dram = amount(step.bytes, "B"), amount(card.dram_gb_s, "GB/s")
+    held, reading = amount(step.resident_bytes, "B") / gpus, read / gpus / dram
+    show({"Held by each": held, "Floor" if step.bound == "memory" else "Reading": reading})
+    if step.bound != "memory":
+        show({"Floor, by arithmetic": amount(step.flops, "FLOP") / gpus / peak_of(card)})
+    ask(f"A step reads {read}, spread over {amount(gpus, 'GPUs', 7)} of {dram}. How long does that "
+        "take at least?", reading)
+    observe(f"With weights and cache, each card holds {held} of its "
+            f"{amount(card.usable_bytes, 'B')}, so this {verdict(float(held), card)}. Demo 8 finds "
+            "the most users, and the fewest cards.")
+
+
+def split_step(card: Card, model: Model, gpus: int, bits: float | None = None, batch: int = 1,
+               cache: float = 0) -> dict[str, Quantity]:
+    """One step's time. As in gpt-fast, every GPU keeps the whole of the output matrix."""
     usual, layers = gemm_time(card, 1, 1, 1), amount(model.layers)
     output = amount(model.output_params * (bits or 16) / 8, "B")
-    in_layers = amount(model.bytes_read(1, bits) - float(output), "B")
+    in_layers = amount(model.bytes_read(1, bits) + cache - float(output), "B")
     dram = percent(usual.dram_share) * amount(card.dram_gb_s, "GB/s")
-    talk = collective_time(card, "all_reduce", gpus, 2 * model.width).seconds or 0
+    talk = collective_time(card, "all_reduce", gpus, 2 * model.width * batch).seconds or 0
     return {
         "Reading": (in_layers / gpus + output) / dram,
         "Launches": layers * 4 * amount(usual.launch_seconds, "s"),
@@ -438,11 +564,14 @@ def why_no_estimate(card: Card, model: Model, gpus: int, network: float | None) 
         return str(unknown)
 
 
-def its_estimate(card: Card, model: Model, gpus: int, bits: float | None,
-                 network: float | None) -> None:
+def its_estimate(serving: Serving, batch: int, gpus: int, network: float | None) -> None:
+    card, model, bits = serving.card, serving.model, serving.weight_bits
+    floor = decode_step(batch=batch, gpus=gpus, **vars(serving))
+    if floor.compute_seconds > floor.floor_seconds / 2:
+        return observe("We give only the floor here, because the arithmetic matters too.")
     if reason := why_no_estimate(card, model, gpus, network):
         return observe(f"We give only the floor here, because {reason}.")
-    parts = split_step(card, model, gpus, bits)
+    parts = split_step(card, model, gpus, bits, batch, floor.kv_bytes)
     if model.bytes_stored(bits) < 2 * model.params:
         show({"The all-reduces add": parts["All-reduces"]})
         return observe("Narrow weights have to be unpacked, so we give no estimate of the whole. "
@@ -450,11 +579,11 @@ def its_estimate(card: Card, model: Model, gpus: int, bits: float | None,
                        "speed.")
     say("""
         A well-tuned engine reads at the rate that a GEMM sustains, and launches four kernels a
-        layer. Each GPU reads a slice of the layers, and the whole of the last matrix, which picks
-        the next token.
+        layer. Each GPU reads a slice of the layers and the cache, and the whole of the last matrix,
+        which picks the next token.
     """)
     step = sum(parts.values(), 0)
-    show(parts | {"Estimate": step, "Speed": amount(1, "tokens") / step})
+    show(parts | {"Estimate": step, "Speed": amount(batch, "tokens") / step})
 
 
 def schedule(stages: int, pieces: int) -> list[list[Square]]:
@@ -513,6 +642,147 @@ def your_pipeline(card: Card, model: Model, gpus: int, pieces: int) -> None:
         observe("This model's layers are not all alike, so give each GPU the same mix of them.")
     elif gpus > 1:
         observe("More --micro-batches shrink the bubble, but make each one's products smaller.")
+
+
+def fine_tuning(card: Card, model: Model, context: int, batch: int, lora: int,
+                weight_bits: float | None = None) -> None:
+    """Can I fine-tune it on one card?
+
+    To fine-tune is to train a finished model a little more. LoRA does so cheaply. It freezes every
+    matrix, and learns a correction that is the product of two thin ones, called an adapter. Their
+    thin side is its rank. A frozen weight needs no gradient and nothing from Adam. QLoRA goes on to
+    store the frozen matrices in about 4 bits.
+    """
+    if not model.layers:
+        stop("That depends on the shape of each matrix, which a bare size does not give. Try a "
+             "model's name, or its config.json.")
+    rank, width = amount(min(lora, model.width)), amount(model.width)
+    full = Job(model, batch=batch, context=context)
+    adapted = full._replace(lora_rank=min(lora, model.width), weight_bits=16)
+    jobs = {"full": full, "LoRA": adapted,
+            "QLoRA": adapted._replace(weight_bits=narrow_bits(model, weight_bits))}
+    trained = training_memory(*adapted).trainable_params
+    say(f"At a rank of {rank}, with an adapter on every matrix in the layers of {model.name}:")
+    show({"A square matrix": width * width, "Its adapter": rank * (width + width),
+          "Trained, in all": percent(amount(trained, digits=12) / model.params)})
+
+    room = say_the_room(card)
+    frozen = amount(0.5, "B") * model.params
+    ask(f"A model has {model.params:,} weights, frozen at 4 bits. Each of {trained:,} more takes "
+        f"16 B to train. What share of a card's {room} do the two fill?",
+        percent((frozen + amount(16, "B") * trained) / room))
+    say(f"Here are the three ways on one card, for a batch of {batch:,} with {context:,} tokens in "
+        "a sequence.")
+    draw_ledgers("fine-tuning", jobs, card)
+    say("Demo 2's two savings, recomputing and the loss in pieces, work here too.")
+    table(["Way", "Savings", "Needs", "It", "Longest context"],
+          [[name, savings, amount(job.need, "B", 3), verdict(job.need, card), longest(job, card)]
+           for name, each in jobs.items()
+           for savings, job in {"none": each, "both": each.thrifty}.items()])
+
+    if context:
+        more = jobs["LoRA"].ledger["activations"] / full.ledger["activations"]
+        observe(f"LoRA saves state, and no activations. Here it keeps {times(more)} as many, since "
+                + ("PEFT, the usual library, makes a copy of the experts' weights."
+                   if model.expert_layers and more > 1.6 else
+                   "PEFT, the usual library, keeps an fp32 copy of what goes into each adapter."))
+    the_best_way(jobs, card)
+    how_far_to_trust_it(adapted)
+
+
+def narrow_bits(model: Model, given: float | None) -> float | None:
+    """None takes a quantised checkpoint as it is. With their scales, 4 bits are 4.5."""
+    bits = given if given and given < 16 else None if model.is_quantised else 4.5
+    stored = f"at {bits:g} bits" if bits else "as this checkpoint stores them"
+    rest = "The tables and the experts stay" if model.expert_layers else "The tables stay"
+    left = f" {rest} wide, as bitsandbytes leaves them." if bits else ""
+    say(f"We take QLoRA's matrices {stored}.{left} PEFT widens to fp32 whatever is not narrow, "
+        "which we count as working space.")
+    return bits
+
+
+def longest(job: Job, card: Card) -> str:
+    tokens = longest_context(job, card)
+    if tokens == job.model.max_positions:
+        return f"its limit, {tokens:,}"
+    return f"{tokens:,}" if tokens else "none"
+
+
+def the_best_way(jobs: dict[str, Job], card: Card) -> None:
+    """Training more, or at more bits, comes before saving time."""
+    for name, job in jobs.items():
+        for changes, changed in cheapest_first(job):
+            if fits(changed, card):
+                how = f"You have {listed(changes)}" if changes else "Nothing need be changed"
+                return observe(f"The first of the three ways that can fit is {name}. {how}, and "
+                               f"then it needs {amount(changed.need, 'B')}.")
+    observe("None of the three is sure to fit on one card at this context.")
+
+
+def how_many_users(card: Card, model: Model, gpus: int, context: int, batch: int, kv_bits: float,
+                   weight_bits: float | None = None) -> None:
+    """How many users fit?
+
+    Split the matrices, as in demo 5, and the cards' memory adds up. The weights come first. What
+    is left holds the users' KV caches, one for each.
+    """
+    serving = Serving(card, model, context, weight_bits, kv_bits)
+    if reason := why_no_split(model, gpus):
+        observe(reason)
+    else:
+        say_what_is_served(serving, batch, gpus)
+        your_users(serving, batch, gpus)
+
+    splits = [n for n in range(1, (model.heads or 1024) + 1) if model.can_split(n)]
+    enough = [n for n in splits if serving_verdict(serving, batch, n) == "fits"]
+    shown = sorted({*(n for n in (1, 2, 4, 8, gpus) if n in splits), *enough[:1]})
+    table(["GPUs", f"A batch of {batch:,}", "Most users", "Their speed, at most"],
+          [[n, serving_verdict(serving, batch, n), *fullest(serving, n)] for n in shown])
+    if enough:
+        several = " That takes several machines." * (enough[0] > (card.link_gpus or 8))
+        observe(f"For a batch of {batch:,}, the fewest of these cards that would do is "
+                f"{enough[0]:,}.{several}")
+    else:
+        observe("No split of the matrices over these cards would do. Try fewer --weight-bits or "
+                "--kv-bits, or a shorter --context.")
+    observe("These speeds are limits that no engine can pass. They leave out demo 5's all-reduces "
+            "and launches, and suppose that every user has filled the context.")
+
+
+def serving_verdict(serving: Serving, batch: int, gpus: int) -> str:
+    step = decode_step(batch=batch, gpus=gpus, **vars(serving))
+    return verdict(step.resident_bytes / gpus, serving.card)
+
+
+def weights_and_a_cache(serving: Serving, gpus: int) -> tuple[Quantity, Quantity]:
+    one = decode_step(gpus=gpus, **vars(serving))
+    return amount(one.resident_bytes - one.cache_bytes, "B"), amount(one.cache_bytes, "B/user")
+
+
+def your_users(serving: Serving, batch: int, gpus: int) -> None:
+    room = gpus * say_the_room(serving.card)
+    weights, cache = weights_and_a_cache(serving, gpus)
+    needed = weights + amount(batch, "users") * cache if float(cache) else weights
+    show({"Room": room, "Needed": needed})
+    if float(cache) and weights < COMFORTABLE * room:
+        users = ((percent(COMFORTABLE) * room - weights) / cache).round_down()
+        brimful = ((gpus * amount(serving.card.sure_bytes, "B") - weights) / cache).round_down()
+        show({"Most users": users, "On paper, with no room kept": brimful})
+        ask(f"Cards with {room} in all hold {weights} of weights, and keep a tenth of their memory "
+            f"free. How many users fit, at {cache}?", users)
+    observe(f"A batch of {batch:,} needs {needed} of {room}, so it "
+            f"{serving_verdict(serving, batch, gpus)}.")
+
+
+def fullest(serving: Serving, gpus: int) -> list[Cell]:
+    """The most users that fit, and their speed."""
+    weights, cache = map(float, weights_and_a_cache(serving, gpus))
+    left = COMFORTABLE * gpus * serving.card.usable_bytes - weights
+    if left < cache or not cache:
+        return ["none" if left < cache else "unknown", ""]
+    step = decode_step(batch=min(int(left // cache), 10**6), gpus=gpus, **vars(serving))
+    speeds = [amount(tokens / step.floor_seconds, digits=3) for tokens in (step.batch, 1)]
+    return [int(left // cache), "{} tokens/s, {} each".format(*speeds)]
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DECODE, DATASHEET = "gpumath/models/inference.py", "gpumath/arithmetic/datasheet.py"
+LEDGER = "gpumath/models/training_ledger.py"
 MEMORY = "gpumath/simulator/core/global_memory.py"
-NAMES = ["formulas", "syllabus", "later_formulas", "counters", "reductions"]
+NAMES = ["formulas", "syllabus", "later_formulas", "counters", "reductions", "fitting"]
 TESTS = [f"tests/test_{name}.py" for name in NAMES]
 
 # What goes wrong; in which lecture or file; the text that is there; and what takes its place.
@@ -32,8 +33,7 @@ BREAKS: list[tuple[str, int | str, str, str]] = [
     ),
     ("the napkin reads every expert", 3, "model.active_params * bits", "model.params * bits"),
     ("the ridge is upside down", 3, "show(Ridge=ridge)", "show(Ridge=dram / peak)"),
-    ("the napkin's Fits is inverted", 3, '"yes" if fits else "no"', '"no" if fits else "yes"'),
-    ("a batch's Fits is inverted", 3, '"yes" if step.fits', '"yes" if not step.fits'),
+    ("Fits is inverted", 3, '"yes" if size <= card.sure_bytes', '"yes" if size > card.sure_bytes'),
     ("the highest limit binds", 3, "lowest = min(", "lowest = max("),
     ("the smallest loss is the largest", 3, "{max(losses,", "{min(losses,"),
     ("a choice is flipped", 3, "self.intensity < self.peak", "self.intensity > self.peak"),
@@ -58,7 +58,20 @@ BREAKS: list[tuple[str, int | str, str, str]] = [
     ("the mask hides the token itself", 6, "(len(q), 1)]", "(len(q), 2)]"),
     ("training has no backward pass", 7, 'amount(6, "FLOP/token")', 'amount(2, "FLOP/token")'),
     ("the ring adds on both laps", 7, "if step < n - 1:", "if step < n:"),
-    ("it fits when it does not", 7, "if held > room:", "if held < room:"),
+    (
+        "it fits when it does not",
+        7,
+        "    if need > card.usable_bytes:",
+        "    if need < card.usable_bytes:",
+    ),
+    ("the logits are left out", LEDGER, "+ self.logit_bytes +", "+"),
+    ("LoRA saves activations", LEDGER, "rank + w.inputs * (number < 4)", "rank"),
+    (
+        "a latent cache is split",
+        "gpumath/models/model.py",
+        "n = gpus if m.is_latent",
+        "n = 1 if m.is_latent",
+    ),
     (
         "the bubble counts every stage",
         7,

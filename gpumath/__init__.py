@@ -17,7 +17,8 @@ from gpumath.models.inference import DecodeStep, decode_step, prefill
 from gpumath.models.model import Model
 from gpumath.models.serving import Serving
 from gpumath.models.sources import read_model
-from gpumath.models.training import training_memory, training_time
+from gpumath.models.training import training_time
+from gpumath.models.training_ledger import training_memory
 from gpumath.runner.notebook import lecture
 from gpumath.specs.places import load_specs
 from gpumath.tensorcore.lanes import lane_maps

@@ -147,6 +147,7 @@ class Card(Tabled):
     sources: str | Sequence[str] = field(default="", hash=False)
     # replace() copies this, so that a variant knows which of its figures it merely inherited.
     _first: Any = field(default=None, repr=False, compare=False)
+    link_adds: bool = False  # the link has a switch that does an all-reduce's adding
 
     def __repr__(self) -> str:
         return (
@@ -282,6 +283,11 @@ class Card(Tabled):
     def usable_bytes(self) -> float:
         """What a program is offered or, failing that figure, the nominal size, which is more."""
         return (self.usable_mib or 0) * MIB if self.usable_is_known else self.dram_gib * GIB
+
+    @property
+    def sure_bytes(self) -> float:
+        """What "fits" goes by. Within 5% of a nominal size, it is too close to call."""
+        return self.usable_bytes * (1 if self.usable_is_known else 0.95)
 
 
 def check_card(card: object) -> None:

@@ -21,6 +21,9 @@ class Constants(NamedTuple):
     start_seconds: float = 8e-6
     step_seconds: float = 1e-6
     link_share: float = 0.6  # of the link's bandwidth, that the ring sustains
+    # An all-reduce of a large array, where the switch can add. It takes longer to reach its speed.
+    lag_seconds: float = 50e-6
+    large_ring_share: float = 0.75
 
 
 FITTED = Constants()
@@ -47,8 +50,9 @@ class CollectiveTime(Tabled):
     via: str  # that wire
     bandwidth: float
     exit_bandwidth: float  # the narrowest way out of a GPU or a group, which sets the floor
-    link_share: float
+    link_share: float  # the ring's time over the estimate's, waiting apart; a switch can pass 1
     wait_seconds: float  # to start, and between steps
+    is_by_switch: bool = False  # the estimate is of the switch adding, and not of a ring
 
 
 def collective_time(
@@ -82,17 +86,25 @@ def estimate(
     slowest, steps = min(hops, key=lambda hop: hop.bandwidth), laps * (gpus - 1)
     ring = steps * size / gpus / slowest.bandwidth
     wait = constants.start_seconds + steps * constants.step_seconds
+    ways = [(wait, ring / constants.link_share, False)]
+    if card.link_adds and card.link_gb_s and laps == 2 and not caveat:
+        # A GPU sends the switch its array, and then its own piece of the sum.
+        through = size * (1 + 1 / gpus) / slowest.bandwidth / constants.link_share
+        later = wait + constants.lag_seconds
+        ways += [(later, ring / constants.large_ring_share, False), (later, through, True)]
+    wait, sending, is_by_switch = min(ways, key=lambda way: way[0] + way[1])
     return CollectiveTime(
         floor_seconds=max(map(floor, hops)),
-        seconds=None if caveat else wait + ring / constants.link_share,
+        seconds=None if caveat else wait + sending,
         caveat=caveat,
         steps=steps,
         ring_seconds=ring,
         via=slowest.name,
         bandwidth=slowest.bandwidth,
         exit_bandwidth=min(hop.bandwidth * hop.wires for hop in hops),
-        link_share=constants.link_share,
+        link_share=ring / sending if size else constants.link_share,
         wait_seconds=wait,
+        is_by_switch=is_by_switch,
     )
 
 

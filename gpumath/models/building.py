@@ -10,7 +10,7 @@ from gpumath.models import layers, patterns
 from gpumath.models.config import Config
 from gpumath.models.families import FAMILIES, NESTED, Family
 from gpumath.models.layers import Block, vectors
-from gpumath.models.model import Model, Weights
+from gpumath.models.model import Kept, Model, Weights
 from gpumath.models.quantization import as_stored
 
 MOST_LAYERS = 1000
@@ -42,6 +42,9 @@ def count_model(name: str, values: Mapping[str, Any]) -> Model:
         experts_per_token=config.count("num_experts_per_tok") if has_experts else 1,
         max_positions=config.optional("max_position_embeddings"),
         width=config.count("hidden_size"),
+        vocabulary=config.count("vocab_size"),
+        kept=tuple(block.kept for block in blocks),
+        unchecked=_unchecked(family, blocks),
     )
     scheme = Config(values).section("quantization_config") or config.section("quantization_config")
     return as_stored(model, scheme) if scheme else model
@@ -78,16 +81,17 @@ def _decoder_in(values: Mapping[str, Any]) -> tuple[Family, Mapping[str, Any]]:
 def _layer(config: Config, family: Family, layer: int, only: str) -> Block:
     """`only` names the one block of a layer that does not have both a mixer and an MLP."""
     hidden = config.count("hidden_size")
-    weights, mixer = vectors(family.norms_per_layer * family.norm_vectors * hidden), Block([])
-    kind = "full_attention" if only else _attention_kind(config, family, layer)
+    norms = Kept().plus(*[layers.norm(family, hidden)] * family.norms_per_layer)
+    block = Block(vectors(family.norms_per_layer * family.norm_vectors * hidden), kept=norms)
+    kind, mixer = "full_attention" if only else _attention_kind(config, family, layer), Block([])
     if family.has_unlike_layers:
         config, more = _gemma_layer(config, layer, kind)
-        weights += more
+        block = block.plus(Block(more))
 
     if only == "state space":
         mixer = layers.state_space(config)
     elif kind == "linear_attention":
-        mixer = layers.linear_attention(config)
+        mixer = layers.linear_attention(config, family)
     elif family.is_latent:
         mixer = layers.latent_attention(config, family, layer)
     elif only in ("", "attention"):
@@ -95,12 +99,26 @@ def _layer(config: Config, family: Family, layer: int, only: str) -> Block:
 
     has_experts = only == "experts" or family.has_experts(config, layer)
     if has_experts:
-        weights += layers.experts(config, family)
+        block = block.plus(layers.experts(config, family))
     if only in ("", "dense") and (family.experts_beside_mlp or not has_experts):
-        weights += layers.dense_mlp(config, family)
+        block = block.plus(layers.dense_mlp(config, family))
     if has_experts and family.experts_beside_mlp:  # three more norms, and the router's two scales
-        weights += vectors(4 * hidden + config.count("num_local_experts"))
-    return Block(weights + mixer.weights, mixer.memory)
+        more = vectors(4 * hidden + config.count("num_local_experts"))
+        block = block.plus(Block(more, kept=norms))
+    return block.plus(mixer)
+
+
+def _unchecked(family: Family, blocks: list[Block]) -> tuple[str, ...]:
+    """The parts whose activations benchmarks/training_memory.py does not bear out."""
+    parts = {
+        "recurrent layers": any(block.memory and block.memory.state for block in blocks),
+        "sparse attention": family.has_indexer,
+        "attention sinks": family.sinks,
+        "chunked attention": family.other_kind == "chunked_attention",
+        "layers of unlike shapes": family.has_unlike_layers,
+        "layers in the style of GPT-3": family.norm_vectors == 2,
+    }
+    return tuple(part for part, has_it in parts.items() if has_it)
 
 
 def _attention_kind(config: Config, family: Family, layer: int) -> str:
@@ -134,8 +152,11 @@ def _gemma_layer(config: Config, layer: int, kind: str) -> tuple[Config, list[We
         config.count("hidden_size"),
         config.optional("hidden_size_per_layer_input", low=0),
     )
-    names = ["per_layer_input_gate", "per_layer_projection"] if extra else []
-    weights = [Weights(name, hidden * (extra or 0), True) for name in names]
+    shapes = {
+        "per_layer_input_gate": (hidden, extra or 0),
+        "per_layer_projection": (extra or 0, hidden),
+    }
+    weights = layers.matrices("", (), **shapes)
     return replace(config, values={**config.values, **own}), weights + vectors(hidden * bool(extra))
 
 
@@ -145,7 +166,9 @@ def _tables(config: Config, family: Family, depth: int) -> tuple[list[Weights], 
     width = config.optional("word_embed_proj_dim") or hidden
     table = config.count("vocab_size") * width
     others = family.norm_vectors * hidden * config.flag(family.final_norm)
-    others += 2 * width * hidden * (width != hidden)  # into and out of a narrower table
+    is_narrower = width != hidden  # so there is a matrix into the table, and one out of it
+    others += 2 * width * hidden * is_narrower
+    sides = 2 * (width + hidden) * is_narrower
 
     is_tied = config.flag("tie_word_embeddings") and not family.one_block_a_layer
     indexed = 0 if is_tied else table
@@ -156,5 +179,6 @@ def _tables(config: Config, family: Family, depth: int) -> tuple[list[Weights], 
     ):
         indexed += config.count("vocab_size_per_layer_input") * depth * extra
         others += hidden * depth * extra + extra
+        sides += hidden + depth * extra
     output = Weights("lm_head", table, is_matrix=not is_tied)
-    return [output, Weights("", indexed, is_indexed=True), *vectors(others)], table
+    return [output, Weights("", indexed, is_indexed=True), Weights("", others, sides=sides)], table

@@ -52,7 +52,8 @@ BUILT_IN = {
                                n_shared_experts=1, num_experts_per_tok=8,
                                moe_intermediate_size=2048, q_lora_rank=1536, kv_lora_rank=512,
                                qk_nope_head_dim=128, qk_rope_head_dim=64, v_head_dim=128),
-    "GPT-2": _llama_like("gpt2", 12, 768, 3072, (12, 12), vocab=50257, context=1024),
+    "GPT-2": _llama_like("gpt2", 12, 768, 3072, (12, 12), vocab=50257, context=1024,
+                         activation_function="gelu_new"),
 }
 NOTES = {
     "Mistral-7B": ("This is Mistral-7B v0.1, which looks back only 4,096 tokens. Later versions "

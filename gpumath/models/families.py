@@ -49,6 +49,9 @@ class Family:
     norm_vectors: int = 1  # RMSNorm has a weight; LayerNorm has a bias too
     final_norm: bool | str = True
     learned_positions: int | None = None  # rows of the position table beyond the context limit
+    has_fp32_norms: bool = False  # their weights are applied before the result is narrowed
+    fused: tuple[str, ...] = ()  # matrices that are stored as part of the one before
+    adapts_experts: bool = True  # PEFT's "all-linear" takes in its experts and their router
     attention_name: str = "self_attn"  # as a checkpoint names these
     mlp_name: str = "mlp"
 
@@ -80,6 +83,7 @@ def _latent(q_rank: int, plain: int, value: int) -> dict[str, Any]:
 # fmt: off
 TIED = {"tie_word_embeddings": True}
 QWEN_WINDOW = {"sliding_window": 4096, "max_window_layers": 28}
+QKV = ("k_proj", "v_proj")
 AS_QWEN = {"num_local_experts": "num_experts"}
 AS_DEEPSEEK = {"num_local_experts": "n_routed_experts"}
 
@@ -113,7 +117,7 @@ QWEN3_5_MOE = QWEN3_5.but(
     has_experts=always, **QWEN_SHARED)
 
 GEMMA2 = BIASED.but({**TIED, **_heads(4, 256), "sliding_window": 4096}, norms_per_layer=4,
-                    is_other=patterns.even_layers)
+                    is_other=patterns.even_layers, has_fp32_norms=True)
 GEMMA3 = GEMMA2.but(  # its files omit every value that equals the default
     {"vocab_size": 262_208, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,
      "num_attention_heads": 8, "max_position_embeddings": 131_072, "sliding_window_pattern": 6},
@@ -123,7 +127,7 @@ GEMMA4 = GEMMA2.but(
      "vocab_size_per_layer_input": 262_144},
     renamed={**AS_QWEN, "num_experts_per_tok": "top_k_experts"}, qk_norms="per head",
     is_other=patterns.all_but_every_sixth_and_the_last, has_unlike_layers=True,
-    has_experts=patterns.if_enabled, experts_beside_mlp=True)
+    has_experts=patterns.if_enabled, experts_beside_mlp=True, adapts_experts=False)
 
 DEEPSEEK = Family(
     {**_latent(1536, 128, 128), **_experts(256, 8, 2048), "n_shared_experts": 1,
@@ -143,13 +147,14 @@ FAMILIES = {
          "interleave_moe_layer_step": 1, "no_rope_layer_interval": 4, "attention_chunk_size": 8192},
         other_kind="chunked_attention", is_other=patterns.rotary_layers, mlp_name="feed_forward",
         has_experts=patterns.interleaved, dense_width="intermediate_size_mlp",
-        expert_width="intermediate_size", shared_width=_key("intermediate_size")),
+        expert_width="intermediate_size", shared_width=_key("intermediate_size"),
+        adapts_experts=False),
     "mistral": MISTRAL.but({"sliding_window": 4096}),
     "ministral3": MISTRAL.but(_heads(8, 128)),
     "mixtral": MIXTRAL,
     "minimax_m2": MIXTRAL.but({**_heads(8, 128), **_experts(256, 8)}, qk_norms="full width",
                               is_other=never),
-    "phi3": PLAIN.but(is_other=always),
+    "phi3": PLAIN.but(is_other=always, fused=(*QKV, "up_proj")),
     "olmo2": OLMO2,
     "olmo3": OLMO2.but({"sliding_window": 4096, "sliding_window_pattern": 4},
                        is_other=all_but_every("sliding_window_pattern")),
@@ -199,14 +204,14 @@ FAMILIES = {
     "gpt_oss": BIASED.but(
         {**_heads(8, 64), **_experts(128, 4), "attention_bias": True, "sliding_window": 128},
         sinks=True, is_other=patterns.even_layers, has_experts=always, expert_bias=True,
-        expert_width="intermediate_size"),
+        expert_width="intermediate_size", adapts_experts=False),
     "gpt2": CLASSIC.but(
-        TIED, default_mlp_ratio=4, learned_positions=0,
+        TIED, default_mlp_ratio=4, learned_positions=0, fused=QKV,
         renamed={"hidden_size": "n_embd", "num_hidden_layers": "n_layer",
                  "num_attention_heads": "n_head", "max_position_embeddings": "n_positions",
                  "intermediate_size": "n_inner"}),
     "gpt_neox": CLASSIC.but({"attention_bias": True}, qkv_bias="attention_bias",
-                            out_bias="attention_bias"),
+                            out_bias="attention_bias", fused=QKV),
     "opt": CLASSIC.but(
         {**TIED, "enable_bias": True, "do_layer_norm_before": True},
         renamed={"intermediate_size": "ffn_dim"}, qkv_bias="enable_bias", out_bias="enable_bias",

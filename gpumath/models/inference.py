@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 
 from gpumath.arithmetic.card import Card, check_card
+from gpumath.arithmetic.collectives import MOST_GPUS
 from gpumath.arithmetic.roofline import Kernel
 from gpumath.basics.checks import check_count, check_number
+from gpumath.basics.errors import GpuMathError
 from gpumath.models.model import Model, check_model
 
 
 @dataclass(frozen=True)
 class DecodeStep(Kernel):
-    """The ledger of one step, which gives each sequence of the batch one token."""
+    """The ledger of one step, which gives each sequence of the batch one token.
+
+    On several GPUs, its bytes and rates are those of them all.
+    """
 
     SHOWN = "flops bytes intensity bound floor_seconds tokens_per_second resident_bytes fits"
 
@@ -21,6 +26,7 @@ class DecodeStep(Kernel):
     attention_flops: float  # part of .flops
     resident_bytes: float  # all weights, read or not, and the KV cache
     fits: bool
+    most_users: int | None = None  # that would fit; None if a user takes no room
 
     @property
     def weight_seconds(self) -> float:
@@ -43,35 +49,53 @@ def decode_step(
     weight_bits: float | None = None,
     kv_bits: float = 16,
     dtype: str = "fp16",
+    gpus: int = 1,
 ) -> DecodeStep:
     """The least time for one more token in each of `batch` sequences of `context` tokens.
 
-    Without `weight_bits`, the weights are as the checkpoint stores them.
+    Without `weight_bits`, the weights are as the checkpoint stores them. Several GPUs each take a
+    slice of every matrix, and the time that they spend talking is left out.
     """
     check_card(card)
     check_model(model, context)
     check_count("batch", batch)
     check_number("kv_bits", kv_bits, 1, 64)
     batch, context, kv_bits = int(batch), int(context), float(kv_bits)  # NumPy's would overflow
+    check_split(model, gpus)
+    model, room = model.over(gpus := int(gpus)), gpus * card.sure_bytes
 
     weight_bytes = model.bytes_read(batch, weight_bits)
     kv_bytes = batch * model.cache_bytes(model.kv_elements_read(context), kv_bits)
     attention_flops = batch * model.decode_attention_flops(context)
-    held_bytes = batch * model.cache_bytes(model.kv_elements(context), kv_bits)
-    resident_bytes = model.bytes_stored(weight_bits) + held_bytes
+    stored, each = (
+        model.bytes_stored(weight_bits),
+        model.cache_bytes(model.kv_elements(context), kv_bits),
+    )
+    most_users = 0 if stored > room else int((room - stored) // each) if each else None
     return DecodeStep(
         flops=batch * 2 * model.params_read_per_token + attention_flops,
         bytes=weight_bytes + kv_bytes,
-        peak=card.peak_flops(dtype),
-        bandwidth=card.dram_bandwidth,
+        peak=gpus * card.peak_flops(dtype),
+        bandwidth=gpus * card.dram_bandwidth,
         batch=batch,
         weight_bytes=weight_bytes,
         kv_bytes=kv_bytes,
-        cache_bytes=held_bytes,
+        cache_bytes=batch * each,
         attention_flops=attention_flops,
-        resident_bytes=resident_bytes,
-        fits=resident_bytes <= card.usable_bytes,
+        resident_bytes=stored + batch * each,
+        fits=most_users is None or batch <= most_users,
+        most_users=most_users,
     )
+
+
+def check_split(model: Model, gpus: int) -> None:
+    check_count("gpus", gpus, high=MOST_GPUS)
+    if not model.can_split(int(gpus)):
+        ways = [str(n) for n in range(1, min(model.heads, 1024) + 1) if model.can_split(n)]
+        raise GpuMathError(
+            f"{gpus:,} GPUs cannot share the {model.heads} heads and {model.kv_heads} KV heads of "
+            f"{model.name} evenly; the numbers that can are {', '.join(ways)}"
+        )
 
 
 @dataclass(frozen=True)

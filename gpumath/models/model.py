@@ -1,7 +1,7 @@
 """A decoder reduced to what decides its speed."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from typing import NamedTuple
@@ -22,6 +22,22 @@ class Weights(NamedTuple):
     is_indexed: bool = False  # a token reads only one row
     layer: int | None = None
     bits: float = 16  # as stored
+    # Of the matrix that LoRA sets an adapter beside: the numbers going in, and those plus the
+    # numbers coming out.
+    inputs: int = 0
+    sides: int = 0
+
+
+class Kept(NamedTuple):
+    """What a layer keeps of one token for the backward pass, in plain PyTorch."""
+
+    always: int = 0  # numbers
+    inputs: int = 0  # further numbers that go into its matrices, for their gradients
+    fixed_bytes: int = 0  # in fp32, however wide the rest are
+    norm_bytes: int = 0  # only for the gradients of its norms' weights
+
+    def plus(self, *others: "Kept") -> "Kept":
+        return Kept(*map(sum, zip(self, *others, strict=True)))
 
 
 class Memory(NamedTuple):
@@ -88,6 +104,9 @@ class Model(Tabled):
     max_positions: int | None = None
     notes: tuple[str, ...] = ()  # what a reader should be told of it
     width: int = 0  # the numbers that stand for a token between layers
+    vocabulary: int = 0
+    kept: tuple[Kept, ...] = ()  # one for each layer
+    unchecked: tuple[str, ...] = ()  # its parts whose activations we have not measured
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, params={self.params:,})"
@@ -245,7 +264,7 @@ class Model(Tabled):
         )
 
     def training_attention_flops(self, context: int) -> int:
-        """For one token, forward and backward. By convention, the causal mask saves nothing."""
+        """For one token, forward and backward. By one custom, the causal mask saves nothing."""
         return 3 * sum(
             n
             * (
@@ -255,6 +274,21 @@ class Model(Tabled):
             )
             for m, n in self._kinds
         )
+
+    def can_split(self, gpus: int) -> bool:
+        """So that each GPU has whole heads, and whole KV heads or a copy of one."""
+        return not any(
+            m.heads % gpus or (m.kv_heads % gpus and gpus % m.kv_heads) for m, _ in self._kinds
+        )
+
+    def over(self, gpus: int) -> "Model":
+        """With a cache as large as that of all the GPUs, counting the copies that they need."""
+
+        def copied(m: Memory) -> Memory:
+            n = gpus if m.is_latent else max(1, gpus // (m.kv_heads or gpus))
+            return m._replace(held=n * m.held, read=n * m.read, index_keys=gpus * m.index_keys)
+
+        return self if gpus == 1 else replace(self, memories=tuple(map(copied, self.memories)))
 
 
 def check_model(model: Model, context: int) -> None:

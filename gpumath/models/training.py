@@ -1,4 +1,4 @@
-"""What training costs, in time and in memory, with Adam in mixed precision."""
+"""What training costs, in time."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,10 @@ from gpumath.arithmetic.card import Card, check_card
 from gpumath.arithmetic.collectives import MOST_GPUS
 from gpumath.arithmetic.roofline import LARGEST_COUNT
 from gpumath.basics.checks import check_count, check_number
-from gpumath.basics.names import unknown
 from gpumath.basics.notebook_table import Tabled
 from gpumath.models.model import Model, check_model
 
 FLOP_PER_WEIGHT = 6  # 2 forward, and 4 backward
-# Bytes a parameter, in the order in which ZeRO's stages 1, 2 and 3 share them out.
-OPTIMISER, GRADIENT, WEIGHT = 12, 2, 2
-# Bytes that a layer keeps for each token: per unit of width, and per score. These are
-# Korthikanti et al.'s, for GPT's block.
-KEPT = {"plain": (34, 5), "fused": (34, 0), "recomputed": (2, 0)}
 
 
 @dataclass(frozen=True)
@@ -27,6 +21,7 @@ class TrainingTime(Tabled):
     tokens_per_second: float  # of all the GPUs
     seconds: float
     gpu_hours: float
+    masked_flops_per_token: float = 0  # by the other custom, which leaves out what the mask hides
 
 
 def training_time(
@@ -39,56 +34,13 @@ def training_time(
     check_count("gpus", gpus, high=MOST_GPUS)
     check_number("mfu", mfu, high=1)
     attention = model.training_attention_flops(int(context))
-    flops = FLOP_PER_WEIGHT * model.active_params + attention
+    masked = (
+        3 * model.prefill_attention_flops(int(context)) / int(context) if context else attention
+    )
+    weights = FLOP_PER_WEIGHT * model.params_read_per_token  # looking a row up costs no FLOP
+    flops = weights + attention
     speed = float(mfu) * int(gpus) * card.peak_flops("fp16") / flops
     seconds = float(tokens) / speed
-    return TrainingTime(flops, attention, speed, seconds, int(gpus) * seconds / 3600)
-
-
-@dataclass(frozen=True)
-class TrainingMemory(Tabled):
-    """On one GPU."""
-
-    SHOWN = "weight_bytes gradient_bytes optimiser_bytes activation_bytes bytes"
-
-    weight_bytes: float
-    gradient_bytes: float
-    optimiser_bytes: float
-    activation_bytes: float
-    working_bytes: float  # the one layer that is being gathered or recomputed
-
-    @property
-    def state_bytes(self) -> float:
-        return self.weight_bytes + self.gradient_bytes + self.optimiser_bytes
-
-    @property
-    def bytes(self) -> float:
-        return self.state_bytes + self.activation_bytes + self.working_bytes
-
-
-def training_memory(
-    model: Model,
-    gpus: int = 1,
-    stage: int = 0,
-    batch: int = 1,
-    context: int = 0,
-    activations: str = "fused",
-) -> TrainingMemory:
-    """With `batch` sequences on each GPU. Activations are those of a GPT of the model's size."""
-    check_model(model, context)
-    check_count("gpus", gpus, high=MOST_GPUS)
-    check_count("stage", stage, low=0, high=3)
-    check_count("batch", batch)
-    if activations not in KEPT:
-        raise unknown("kind of activations", str(activations), KEPT)
-    optimiser, gradients, weights = (
-        size * model.params / (int(gpus) if stage >= shared_from else 1)
-        for shared_from, size in enumerate([OPTIMISER, GRADIENT, WEIGHT], 1)
+    return TrainingTime(
+        flops, attention, speed, seconds, int(gpus) * seconds / 3600, weights + masked
     )
-    per_width, per_score = KEPT[activations]
-    tokens, scores = int(batch) * int(context), model.attention_layers * model.heads * int(context)
-    kept = tokens * (per_width * model.width * model.layers + per_score * scores)
-    working = tokens * KEPT["fused"][0] * model.width if activations == "recomputed" else 0.0
-    if stage == 3 and gpus > 1 and model.layers:
-        working += (WEIGHT + GRADIENT) * model.params / model.layers
-    return TrainingMemory(weights, gradients, optimiser, kept, working)

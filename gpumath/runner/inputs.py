@@ -16,6 +16,7 @@ from gpumath.models.builtin import DEFAULT_MODEL
 from gpumath.models.inference import decode_step
 from gpumath.models.serving import Serving
 from gpumath.models.sources import read_model
+from gpumath.models.training_ledger import training_memory
 from gpumath.runner.parameters import (
     FROM_THE_TABLE,
     KNOWN,
@@ -81,6 +82,8 @@ class Inputs:
             limit = (model.max_positions or USUAL_CONTEXT) if model.layers else 0
             decode_step(self.card, model, context=self.given.get("context", 0))  # is it known?
             self.defaults |= {"model": model, "context": min(USUAL_CONTEXT, limit)}
+            if "lora" in self.given and flags.wanted["lora"].read is LATER["lora"].read:
+                training_memory(model, lora_rank=self.given["lora"])  # can it be done?
         if {"flops", "bytes"} <= flags.wanted.keys():
             typed = {"flops", "bytes", "time"} & self.given.keys()
             if typed and not {"flops", "bytes"} <= typed:

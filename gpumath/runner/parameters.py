@@ -148,7 +148,7 @@ KNOWN = {
                   f"{', '.join(BUILT_IN)}"),
     "weight_bits": Flag("BITS", _read_bits, 16, "bits for every weight, such as 4.5 or int4"),
     "kv_bits": Flag("BITS", _read_bits, 16, "bits per element of the KV cache"),
-    "batch": Flag("N", read_count, 1, "sequences decoded together"),
+    "batch": Flag("N", read_count, 1, "users served together, or sequences that a GPU trains on"),
     "context": Flag("N", _read_tokens, USUAL_CONTEXT,
                     "tokens in each sequence, such as 32k; by default within the model's limit"),
     "dtype": Flag("FORMAT", lambda _, text: format_named(text).name, "fp16",
@@ -175,6 +175,7 @@ KNOWN = {
 # Later words. A lecture that gives one a default of its own may mean something else by it.
 LATER = {
     "micro_batches": Flag("N", read_count, 32, "the pieces that a pipeline cuts a batch into"),
+    "lora": Flag("RANK", _count_from(-LARGEST_SIZE), 16, "the rank of LoRA's adapters"),
 }
 
 
