@@ -111,7 +111,8 @@ def the_other_custom(card: Card, model: Model, context: int, share: Quantity) ->
     say("We count attention as if there were no mask, as PaLM's authors did. Others leave out the "
         f"pairs that the mask hides, and count {masked} in all. So the same run has two MFUs. Ask "
         "which is meant.")
-    show({"MFU, by the other custom": share * masked / amount(both.flops_per_token, "FLOP/token")})
+    unmasked = amount(both.flops_per_token, "FLOP/token")
+    show({"MFU, by the other custom": percent(share * masked / unmasked, 3)})
 
 
 def where_the_rule_bends(model: Model, batch: int) -> None:
@@ -266,7 +267,7 @@ def cheapest_first(job: Job) -> Iterator[tuple[list[str], Job]]:
         }
         if is_3 == (stage == 3):
             yield [name for name, is_made in changes.items() if is_made], job._replace(
-                stage=stage, batch=1 if one else job.batch, loss_in_pieces=pieces,
+                stage=stage, batch=1 if one else job.batch, loss_in_pieces=bool(pieces),
                 activations="recomputed" if recompute else "fused")
 
 
@@ -293,7 +294,8 @@ def draw_ledgers(name: str, jobs: dict[str, Job], card: Card) -> None:
     ledgers = {label: job.ledger for label, job in jobs.items()}
     bars = [Bar(label, [Bar(part, size, PARTS[part]) for part, size in ledger.items()])
             for label, ledger in ledgers.items()]
-    draw(Bars(name, "What one GPU holds", [*bars, Bar("the card", amount(card.usable_bytes, "B"))]))
+    room = Bar("the card", amount(card.usable_bytes, "B"), Colour.PLAIN)
+    draw(Bars(name, "What one GPU holds", [*bars, room]))
     rows: list[list[Cell]] = [[part, *(each[part] for each in ledgers.values())] for part in PARTS]
     table(["Part", *(label[0].upper() + label[1:] for label in jobs)],
           [*rows, ["in all", *(amount(job.need, "B", 3) for job in jobs.values())]])

@@ -123,7 +123,7 @@ def ledger(config: Config, way: str, tokens: int, **more: Any) -> Any:
     )
 
 
-class Peak(TorchDispatchMode):
+class Peak(TorchDispatchMode):  # type: ignore[misc]
     """The most bytes that the tensors made under it ever held at once."""
 
     def __init__(self, before: list[Any]) -> None:

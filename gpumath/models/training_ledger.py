@@ -128,9 +128,7 @@ def _kept_by_layers(model: Model, tokens: int, rank: int, number: int) -> list[f
     for w in model.weights:
         if w.inputs:  # an adapter keeps its own fp32 copy of its input, unless that is in fp32
             adapters[w.layer] += tokens * 4 * (rank + w.inputs * (number < 4))
-        elif (
-            w.is_routed and w.sides and tokens
-        ):  # PEFT adds the adapters into a copy of the experts
+        elif w.is_routed and w.sides and tokens:  # PEFT merges theirs into a copy of the experts
             adapters[w.layer] += number * w.size
     return [
         tokens * (number * k.always + 4 * k.inputs * (number == 4) + k.fixed_bytes) + adapters[i]
