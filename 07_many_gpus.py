@@ -718,7 +718,7 @@ def the_best_way(jobs: dict[str, Job], card: Card) -> None:
                 how = f"You have {listed(changes)}" if changes else "Nothing need be changed"
                 return observe(f"The first of the three ways that can fit is {name}. {how}, and "
                                f"then it needs {amount(changed.need, 'B')}.")
-    observe("None of the three is sure to fit on one card at this context.")
+    observe("At this context, not one of the three is sure to fit on one card.")
 
 
 def how_many_users(card: Card, model: Model, gpus: int, context: int, batch: int, kv_bits: float,
