@@ -159,23 +159,21 @@ def test_the_keys_of_lecture_6(keys, key, p):
 
 def test_the_cost_of_training(demo):
     steps = demo(7, 1, "--gpus", "1M", "--tokens", "15T", "--mfu", "50%").steps
-    speed = 1e6 * 0.5 * 311.87e12 / (6 * LLAMA + 12 * 32 * 4096**2)
+    speed = 1e6 * 0.5 * 311.87e12 / (6 * LLAMA_READ + 12 * 32 * 4096**2)
     assert [steps["Speed"], steps["Time"]] == close([speed, 15e12 / speed / 86400])
-    assert demo(7, 1, "--model", "mixtral-8x7b").steps["Weights"] == close(6 * MIXTRAL_ACTIVE)
+    weights = demo(7, 1, "--model", "mixtral-8x7b").steps["Weights"]
+    assert weights == close(6 * (MIXTRAL_ACTIVE - 32_000 * 4096))
 
 
 def test_what_training_keeps(demo):
     shown = demo(7, 2)
     assert [row[3] for row in shown.tables[0]] == close([120e9, 31.4e9, 16.64e9, 1.875e9])
-    assert list(shown.bars.values()) == close([LLAMA * b for b in (16, 5.5, 3.75, 2)])
-    kept = [4096**2 * 32 * b for b in (34, 34 + 5 * 32, 2)]
-    assert list(shown.steps.values())[2:] == close(kept)
-    assert "fits at stage 1 without recomputing" in shown.said
-
-
-def test_only_attention_layers_keep_scores(demo):
-    steps = demo(7, 2, "--model", "qwen3.5-27b").steps
-    assert steps["Without"] - steps["With FlashAttention"] == close(5 * 24 * 4096**2 * 16)
+    kept, logits = 186_504 * 32 * 4096, 4 * 32_000 * 4096  # PyTorch's own, for each layer and token
+    assert list(shown.steps.values()) == close([16 * LLAMA, kept, logits])
+    beyond = kept + 3 * logits + 10 * 4096**2
+    bars = [16 * LLAMA + beyond, 5.5 * LLAMA + beyond, CARDS["a100"].usable_mib * 2**20]
+    assert list(shown.bars.values()) == close(bars)
+    assert "The cheapest way to make it fit is to shard at stage 1." in shown.said
 
 
 def test_the_ring(demo, lecture):
@@ -187,19 +185,21 @@ def test_the_ring(demo, lecture):
 def test_the_link_bound_line(demo):
     shown = demo(7, 4, "--card", "a100", "--card", "h100", "--card", "4090")
     assert [row[-1] for row in shown.tables[0]] == [1040, 2199, 5243]
-    assert shown.steps["Equal at"] == close(7 / 8 * 1039.6)
+    sent = LLAMA / LLAMA_READ  # the first table has a gradient to send, and costs no FLOP
+    assert shown.steps["Equal at"] == close(7 / 8 * 1039.6 * sent)
     over_network = demo(7, 4, "--gpus", 64, "--network", "400Gb/s").steps["Equal at"]
-    assert over_network == close(63 / 64 * 311.87e12 / 50e9)
+    assert over_network == close(63 / 64 * 311.87e12 / 50e9 * sent)
 
 
 def test_a_split_decode(demo):
     shown, table = demo(7, 5, "--gpus", 4), 2 * 32_000 * 4096
-    parts = [((2 * LLAMA_READ - table) / 4 + table) / (0.79 * 2039e9), 128 * 5400 / 1.41e9]
+    cache = 4096 * KV / 4
+    reading = (2 * LLAMA_READ - table) / 4 + table + cache
+    parts = [reading / (0.79 * 2039e9), 128 * 5400 / 1.41e9]
     parts.append(64 * (14e-6 + 1.5 * 8192 / 300e9 / 0.6))
-    assert list(shown.steps.values()) == close(
-        [LLAMA / 2, LLAMA_READ / 2 / 2039e9, *parts, sum(parts), 1 / sum(parts)]
-    )
-    assert "Llama-2-7B fits" in shown.said
+    held, floor = LLAMA / 2 + cache, (LLAMA_READ / 2 + cache) / 2039e9
+    assert list(shown.steps.values()) == close([held, floor, *parts, sum(parts), 1 / sum(parts)])
+    assert "so this fits" in shown.said
 
 
 def test_the_bubble(demo):
@@ -211,14 +211,17 @@ def test_the_bubble(demo):
 @each_card
 def test_the_keys_of_lecture_7(keys, key, p):
     link = {"t4": 15.75e9, "a100": 300e9, "h100": 450e9}[key]
+    room = CARDS[key].usable_mib * 2**20
     assert keys(7, key) == close(
         [
-            0.4 * p.peak / (6 * LLAMA),
-            16 * LLAMA / (CARDS[key].usable_mib * 2**20),
+            0.4 * p.peak / (6 * LLAMA_READ),
+            16 * LLAMA / room,
             1.75 * 2 * LLAMA / link,
             p.peak / link,
-            2 * LLAMA_READ / 8 / p.dram,
+            (2 * LLAMA_READ + 4096 * KV) / 8 / p.dram,
             p.peak * 32 / 39,
+            100 * (0.5 * LLAMA + 16 * 39_976_960) / room,
+            (0.9 * 8 * room - 2 * LLAMA) // (4096 * KV),
         ]
     )
 

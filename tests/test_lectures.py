@@ -202,7 +202,7 @@ VERDICTS = [
     ("1 --demo 6 --model mixtral-8x7b", "a larger batch reads more", "has no figure"),
     ("6 --card t4", "this card is older", "typically"),
     ("6 --model deepseek-v3", "takes longer than the reading", "Equal at"),
-    ("7 --card t4", "It does not fit. At best each card needs 15.96 GB", "it fits at"),
+    ("7 --card t4", "at once it needs 17.04 GB, and does not fit", "The cheapest way"),
     ("7 --gpus 1M", "This is a what-if", "A real ring sustains"),
     ("7 --model llama-3-70b --gpus 16", "so 2 GPUs keep each one", "cannot share"),
     ("7 --gpus 1", "nobody to talk to", "The ring 0"),
@@ -215,11 +215,11 @@ VERDICTS = [
     ("7 --card mi300x", "checked only on NVLink", "A real ring sustains"),
     ("7 --gpus 6", "Give --gpus one of 1, 2, 4, 8, 16, 32.", "Weights on each"),
     ("7 --gpus 64", "too few for 64 GPUs", "Best speed of each"),
-    ("7 --model mixtral-8x7b", "3.63x the tokens of one that has no", "A well-tuned engine"),
+    ("7 --model mixtral-8x7b", "3.66x the tokens of one that has no", "A well-tuned engine"),
     ("7 --model qwen3.5-27b", "a recurrent state need other kernels", "A well-tuned engine"),
     ("7 --model 70B", "only the model's size is known", "With FlashAttention"),
-    ("7 --model llama-3-70b --card 4090 --gpus 2", "70B does not fit", "it fits at"),
-    ("7 --model llama-3-70b --card 4090 --gpus 2 --weight-bits 4", "70B fits", "Speed 1 token"),
+    ("7 --model llama-3-70b --card 4090 --gpus 2", "so this does not fit", "so this fits"),
+    ("7 --model llama-3-70b --card 4090 --gpus 2 --weight-bits 4", "so this fits", "Speed 1 token"),
     ("7 --card h100 --gpus 16 --network 50GB/s --demo 5", "no timings from a known", "not given"),
     ("7 --card h100 --gpus 16 --demo 5", "its speed was not given", "no timings"),
     ("7 --card 4090 --gpus 2 --demo 4", "cannot hold training's state", "keep the weights"),
@@ -230,7 +230,7 @@ VERDICTS = [
     ("5 --demo 6", "a_tile[y, x] = a[row, start + x]", "def strip"),
     ("6 --demo 5", "FlashAttention-3 reports 75%", "yet reaches less"),
     ("6 --demo 4 --card gtx1080ti", "48 KiB / 768 B/token", "96 KiB"),
-    ("7 --card t4 --gpus 16", "stage 3 if it recomputes", "without recomputing"),
+    ("7 --card t4 --gpus 16", "to shard at stage 3 and to recompute", "With every saving"),
 ]
 
 

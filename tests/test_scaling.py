@@ -176,7 +176,7 @@ def test_llm_foundrys_mfu():
 
 
 def test_llama_2s_hours():
-    for size, hours, ratio in [(7, 184_320, 0.98), (13, 368_640, 0.94), (70, 1_720_320, 1.07)]:
+    for size, hours, ratio in [(7, 184_320, 0.96), (13, 368_640, 0.93), (70, 1_720_320, 1.07)]:
         ours = training_time(A100, read_model(f"Llama-2-{size}B"), 2e12, gpus=2048).gpu_hours
         assert round(ours / hours, 2) == ratio
 

@@ -30,7 +30,8 @@ def bars(picture: Bars, width: int, fine: bool) -> Drawn:
         if bar.parts == [bar]:
             length = picture.reach(float(bar.total)) * room
             whole, part = divmod(max(1, round(length * 8)) if length else 0, 8)
-            plain = bar.colour.mark * max(bool(length), round(length))
+            mark = "-" if shades else bar.colour.mark  # the marks are in use for parts
+            plain = mark * max(bool(length), round(length))
             return Text.assemble(
                 ("█" * whole + EIGHTHS[part].strip() if fine else plain, bar.colour.style)
             )
