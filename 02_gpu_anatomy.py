@@ -218,8 +218,9 @@ def throttling(card: Card) -> None:
     how_far = "This one promises only" if card.base_clock_mhz else "Suppose that this one falls to"
     say(f"A card that runs short of watts or cooling lowers its clock. {how_far} {slow}:")
     throttled = peak(card) * slow / clock
-    ask(f"This card peaks at {peak(card)} at {clock}. It overheats and slows to {slow}. What is "
-        "left?", throttled)
+    a_tick = amount(float(peak(card) / clock), "FLOP")
+    ask(f"This card can do {a_tick} in a tick. It overheats and slows to {slow}. What is its peak "
+        "now?", a_tick * slow)
     show({"Throttled fp16 peak": throttled})
 
 

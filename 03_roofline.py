@@ -7,6 +7,7 @@ That one idea answers a lot. Why does adding two tensors use almost none of the 
 tokens a second can a language model write? And how near to the floor does real code get?
 """
 
+import math
 from types import ModuleType
 from typing import NamedTuple
 
@@ -136,11 +137,12 @@ def kernels_on_it(card: Card, dtype: str,
     """
     (peak, dram), kernels = rates(card, dtype), everyday_kernels(card, dtype)
     asked = Kernel(*gemm_costs(256, 8192, 8192, dtype), peak, dram)
-    ask(f"A 256 × 8,192 matrix is multiplied by an 8,192 × 8,192 one, in {dtype}, on a card whose "
-        f"ridge is {peak / dram}. Which is it?",
+    ask(f"A 256 × 8,192 matrix is multiplied by an 8,192 × 8,192 one, in {dtype}, on a card "
+        f"with {peak} and {dram}. Which is it?",
         f"{asked.bound}-bound",
         choices=["memory-bound", "compute-bound"],
-        why=f"Its intensity is {asked.work} / {asked.traffic} = {asked.intensity}.")
+        why=f"Its intensity is {asked.work} / {asked.traffic} = {asked.intensity}, and the ridge "
+            f"is {peak / dram}.")
     table([f"Kernel, in {dtype}", "Work", "Traffic", "Intensity", "Bound", "Floor"],
           [[name, k.work, k.traffic, k.intensity, k.bound, k.floor] for name, k in kernels.items()])
 
@@ -521,10 +523,7 @@ def batching(cards: list[Card], serving: Serving, batch: int) -> None:
     if serving.model.experts > 1:
         say("A larger batch also reads more of the experts. We suppose that tokens pick them "
             "evenly.")
-    one, eight, room = serving.step(1), serving.step(8), gibibytes(serving.card.sure_bytes)
-    ask(f"The weights take {gibibytes(one.resident_bytes - one.cache_bytes)}, and each user's "
-        f"cache {gibibytes(one.cache_bytes)}. Does a batch of 8 fit in {room}?",
-        eight.fits, why=f"It needs {gibibytes(eight.resident_bytes)}.")
+    ask_what_fits(serving)
 
     ridge_at, most = serving.ridge_batch(), serving.largest_batch()
     batches = sorted({1, 4, 16, 64, 256, 1024, batch, ridge_at or 1, most or 1})
@@ -540,6 +539,18 @@ def batching(cards: list[Card], serving: Serving, batch: int) -> None:
 
 def gibibytes(size: float) -> Quantity:
     return amount(size, "B").to("GiB")
+
+
+def ask_what_fits(serving: Serving) -> None:
+    """Of a batch that is near the limit, so that the answer cannot be guessed."""
+    one, room = serving.step(1), serving.card.sure_bytes
+    weights = one.resident_bytes - one.cache_bytes
+    doublings = math.log2(max(1, (room - weights) / (one.cache_bytes or room)))
+    is_a_tie = abs(doublings - round(doublings)) < 0.03
+    step = serving.step(2 ** min(20, round(doublings) + is_a_tie))
+    ask(f"The weights take {gibibytes(weights)}, and each user's cache "
+        f"{gibibytes(one.cache_bytes)}. Does a batch of {step.batch:,} fit in {gibibytes(room)}?",
+        step.fits, why=f"It needs {gibibytes(step.resident_bytes)}.")
 
 
 def one_batch(serving: Serving, users: int) -> list[Cell]:

@@ -173,8 +173,8 @@ def littles_law(card: Card) -> None:
     each_sm = in_flight / amount(card.sms, "SMs")
     threads = (each_sm / amount(FLOAT, "B/thread")).round_up()
     ask(f"DRAM gives {dram} with a latency of {latency}. How much must be in flight?", in_flight)
-    ask(f"To fill its DRAM's bandwidth a card needs {in_flight} in flight. Each thread waits for "
-        f"one float of 4 B. How many threads does each of its {card.sms:,} SMs need?", threads)
+    ask(f"Each thread waits {latency} for one float of 4 B. To draw {dram}, how many threads does "
+        f"each of {card.sms:,} SMs need?", threads)
     show({"In flight": in_flight, "For each SM": each_sm, "At one float a thread": threads})
     observe("A CPU tries to make one thread wait less. A GPU lets its threads wait, and runs "
             "another warp meanwhile. That is why an SM keeps far more threads than it can run in "

@@ -375,8 +375,8 @@ def shuffles(card: Card) -> None:
 
     rate = card.sms * amount(card.clock, "shuffles/s")
     ask("A warp adds up 32 floats with 5 shuffles, and an SM does one warp's shuffle a tick. How "
-        f"many floats a second can {card.sms:,} SMs add up, at {card.clock_mhz:,} MHz?",
-        rate * amount(WARP, "floats") / amount(5, "shuffles"))
+        f"fast can {card.sms:,} SMs add up floats of 4 B, at {card.clock_mhz:,} MHz?",
+        rate * amount(4 * WARP, "B") / amount(5, "shuffles"))
     observe("Lock-step gives the right total here, and is still a race. Since Volta, in 2017, each "
             "lane keeps its own place in the program, so one may read before another has written.")
     observe("Use shuffles. Or end every round with cuda.syncwarp(), a barrier for one warp.")

@@ -33,6 +33,7 @@ KNOWN_RESIDUALS |= {("p100", "fp32_vector"), ("p100", "fp64_vector")}
 # What programs report as the total, where that is less than the sources' figure from nvidia-smi.
 OFFERED_GIB = {
     "t4": 14.56,
+    "rtx3090": 23.58,
     "a10": 22.49,
     "a100": 79.14,
     "rtx4090": 23.52,

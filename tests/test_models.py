@@ -210,8 +210,8 @@ def test_a_bare_size_gets_the_napkin_alone(lecture):
             ["22.96 GiB of the 22.49 GiB", "what-if"],
         ),
         (
-            "--card rtx3090 --model llama-3-8b --context 8k --batch 8",
-            ["nominal 24 GiB", "may not fit"],
+            "--card rx7900xtx --model llama-3-8b --context 8k --batch 8",
+            ["nominal 24 GiB", "too close to call"],
         ),
         ("--card t4", ["14.55 GiB of the 14.56 GiB"]),
         ("--dtype int4", ["probably meant --weight-bits 4"]),

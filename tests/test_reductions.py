@@ -82,7 +82,7 @@ def test_the_order(demo):
 @each_card
 def test_the_keys(keys, key, p):
     assert keys(8, key) == close(
-        [256 * p.sms - 1, 3 / p.hz * p.dram / 4, N / 32 * 18 / p.sms / p.hz, p.sms * p.hz * 32 / 5,
+        [256 * p.sms - 1, 3 / p.hz * p.dram / 4, N / 32 * 18 / p.sms / p.hz, p.sms * p.hz * 128 / 5,
          math.ceil(p.dram / 64 / p.hz), 100 * 2**24 / (p.gib * 2**28)]
     )  # fmt: skip
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpumath.arithmetic.card import Card
+from gpumath.arithmetic.formats import FORMATS
 from gpumath.basics.errors import GpuMathError
 
 LEAST, MOST = 0.6, 1.7  # times the real part
@@ -50,7 +51,8 @@ class Seed:
         gemm = tuple(self._pick(side, SIDES) for side in "mnk")
         return {name: self._pick(name, choices) for name, choices in SIZES.items()} | {"gemm": gemm}
 
-    def card(self, card: Card) -> Card:
+    def card(self, card: Card, dtype: str = "fp16") -> Card:
+        """It keeps `dtype`."""
         parts: dict[str, Any] = {}
         for group in GROUPS:
             factor = LEAST + (MOST - LEAST) * self._share(group[0])
@@ -60,10 +62,15 @@ class Seed:
                     parts[name] = round(new) if new >= 100 else float(f"{new:.3g}")
         parts["sms"] = max(1, round(parts["sms"]))
         sm, speed, bits = card.sm, self._pick("fma", (0.5, 1, 2)), self._pick("bits", range(-5, 3))
+        rates = {fmt: speed * rate for fmt, rate in sm.tensor_fma.items()}
+        if self._share("fp8") < 0.5 and "fp16" in rates:  # or its having fp8 would be known
+            rates.setdefault("fp8", 2 * rates["fp16"])
+        elif FORMATS[dtype].family != "fp8":
+            rates.pop("fp8", None)
         sm = replace(
             sm,
             shared_kib=round(sm.shared_kib * (1 - self._share("shared") / 2)) or sm.shared_kib,
-            tensor_fma={fmt: speed * rate for fmt, rate in sm.tensor_fma.items()},
+            tensor_fma=rates,
             adders={f: replace(a, kept_bits=a.kept_bits + bits) for f, a in sm.adders.items()},
         )
         return replace(card, name=f"altered {card.name}", sm=sm, datasheet_tflops={}, **parts)

@@ -96,7 +96,7 @@ class Inputs:
         from gpumath.grading.personal import Seed
 
         seed, real = Seed(typed), self.card
-        self.card = seed.card(real)
+        self.card = seed.card(real, str(self.given.get("dtype", self.defaults["dtype"])))
         self.cards = [self.card if card is real else card for card in self.cards]
         sizes = seed.sizes()
         if not self.defaults["context"]:  # a model of which only the size is known
