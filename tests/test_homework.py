@@ -12,6 +12,8 @@ import pytest
 from conftest import CARDS, EXTREME_KEYS, LECTURES, ROOT, python
 
 from gpumath.grading.personal import Seed
+from gpumath.output.blocks import Figure, Table
+from gpumath.output.text.terminal import lines_of
 
 RIGHT = ["153", "compute-bound", "9.75", "1.65 ms", "133", "yes", "441"]  # lecture 3, on the A100
 
@@ -35,10 +37,18 @@ def marked(lecture, tmp_path):
 
 
 @pytest.mark.parametrize("number", LECTURES)
-def test_any_two_seeds_differ_in_half_their_answers(sheet, number):
-    sheets = [[q["answer"] for q in sheet(number, "--seed", f"s{n}")] for n in range(8)]
-    for one, other in combinations(sheets, 2):
+def test_sheets_differ_and_give_nothing_away(blocks_of, number):
+    sheets = [blocks_of(number, "--seed", f"s{n}")[-1].items for n in range(12)]
+    keys = [[str(each.answer) for each in sheet] for sheet in sheets]
+    for one, other in combinations(keys, 2):
         assert sum(a != b for a, b in zip(one, other, strict=True)) >= len(one) / 2
+    for place, answers in enumerate(zip(*keys, strict=True)):
+        assert len(set(answers)) > 1, f"Q{place + 1} can be guessed"
+        told = [
+            any(f" {answer}" in each.question for each in sheet if each is not sheet[place])
+            for answer, sheet in zip(answers, sheets, strict=True)
+        ]
+        assert sum(told) < 6, f"Q{place + 1} is given away"  # it may turn up by chance
 
 
 @pytest.mark.parametrize("number", LECTURES)
@@ -109,6 +119,16 @@ def test_json_has_units_and_tolerances(sheet):
         "\n".join(f"{n}. {answer}" for n, answer in reversed([*enumerate(RIGHT, 1)])),
         "Ada Lovelace\n" + "\n".join(f"{n}. {answer}" for n, answer in enumerate(RIGHT, 1)),
         "\n\n".join(RIGHT),
+        "\n".join(["Ada", *RIGHT]),
+        "\n".join(["Homework 3: the roofline", "Ada Lovelace", "2300171", "", *RIGHT]),
+        "\n".join(["2300171", *(f"Q{n}. {answer}" for n, answer in enumerate(RIGHT, 1))]),
+        *[
+            gap.join(label.format(n) + answer for n, answer in enumerate(RIGHT, 1))
+            for label, gap in [("{}) ", " "), ("{}. ", "; "), ("Q{}: ", ", "), ("({})", "  ")]
+        ],
+        "1) (100 + 53) 2) compute 3) (17.5 + 2) / 2\n4) 1.65 5) 133 6) y 7) 441",
+        "; ".join(RIGHT),
+        "153,0\ncompute\n9,75 TFLOP/s\n0,00165 s\n133\n是\n441",
         "\n".join(f"- {answer}" for answer in RIGHT),
         "311.9e12/2039e9 = 153\ncompute\n9.75 TFLOP/s (L1 binds)\napprox. 1.65\n~133\nyes, it "
         "is\n441",
@@ -117,7 +137,7 @@ def test_json_has_units_and_tolerances(sheet):
 )
 def test_answers_as_people_save_them(marked, text):
     shown = marked(text).text
-    assert "Score: 7 of 7 right." in shown and "reread" not in shown
+    assert "Score: 7 of 7 right." in shown and "reread" not in shown and "Notes" not in shown
 
 
 @pytest.mark.parametrize(
@@ -126,11 +146,15 @@ def test_answers_as_people_save_them(marked, text):
         ("", 0, "Q7 skipped"),
         ("153\n\n9.75", 2, "--demo 2: Where do everyday kernels land?"),
         ("1. 153\n2.\n3. 9.75", 2, "Q2 skipped"),
-        ("153\nno idea\n9,75\n1.65", 2, "Q3. Please type a number"),
+        ("153\nno idea\n9,750\n1.65", 2, "Q3. That comma could mark thousands or decimals"),
+        ("no idea\ncompute\n9.75", 2, "Q1. Please type a number"),
+        ("Ada\n153\ncompute\n9.75", 3, "Q4 skipped"),
+        ("Ada\n153", 1, "Q2 skipped"),
+        ("6. yes and no", 0, "yes and no wrong"),
+        ("6. 否", 0, "否 wrong"),
         ("1. 153\n1. 200\n3. 9.75", 1, "another line is numbered 1"),
         ("1. 153\n2. compute\n3.9.75", 2, "add a space"),
         ("\n".join([*RIGHT, "8"]), 7, "Line 8 is left out"),
-        ("\n".join(["Ada", *RIGHT]), 0, "If the answers have slipped"),
         ("2. it isn't compute bound\n6. yes or no", 0, "Q6. Please answer yes or no"),
         ("[bold]x\x1b[31m", 0, "[bold]x"),
     ],
@@ -156,6 +180,10 @@ def test_answers_in_a_students_words(marked, number, line, verdict):
     assert f"{line[3:]} {verdict}" in marked(line, number=number).text
 
 
+def test_a_start_that_could_be_either_of_two_lines_is_flagged(marked):
+    assert "not clear which line answers Q1" in marked("\n".join("1234567"), number=6).text
+
+
 def test_a_report_keeps_the_seed_to_itself(marked):
     assert "secret" not in marked("1", "--seed", "ada secret").text
 
@@ -166,7 +194,8 @@ def test_marking_without_the_key(marked):
 
 
 def test_files_that_are_not_answers(marked, lecture):
-    assert "UTF-8" in marked("153", encoding="utf-16", status=2).err
+    assert "UTF-8" in marked("%PDF-1.7", status=2).err
+    assert "Score: 1 of 7" in marked("153", encoding="utf-16").text
     assert "20,000 characters" in marked("1\n" * 10_001, status=2).err
     assert "cannot read" in lecture(3, "--mark", "nowhere.txt", status=2).err
     assert "Score: 6 of 7" in marked("\n".join(RIGHT) + " µs", encoding="cp1252").text
@@ -193,7 +222,7 @@ def test_stepping_on_a_terminal(ending):
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()
     command = [sys.executable, LECTURES[3], "--step"]
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "1"}
+    env = {**os.environ, "TERM": "xterm", "NO_COLOR": "1", "LINES": "200"}
     with subprocess.Popen(
         command, cwd=ROOT, env=env, preexec_fn=lambda: os.login_tty(theirs)
     ) as run:
@@ -218,6 +247,21 @@ def test_stepping_on_a_terminal(ending):
         finally:
             run.kill()
             os.close(ours), os.close(theirs)
+
+
+@pytest.mark.parametrize(("number", "rows"), [*((n, 24) for n in LECTURES), (3, 10), (3, 50)])
+def test_a_screen_at_a_time(lecture, blocks_of, monkeypatch, number, rows):
+    for name, value in {"LINES": rows, "COLUMNS": 80, "FORCE_COLOR": 1, "NO_COLOR": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr("gpumath.runner.lecture.can_ask", lambda: True)
+    monkeypatch.setattr("builtins.input", lambda _: print("\f", end="") or "")
+    screens = re.sub(r"\x1b\[[\d;]*m", "", lecture(number, "--step").out).split("\f")
+    assert rows * 0.7 < max(screen.count("\n") for screen in screens) < rows
+    assert all(screen.strip() for screen in screens)
+    for block in blocks_of(number):
+        lines = ["".join(part.text for part in line) for line in lines_of(block)[:-1]]
+        if isinstance(block, Table | Figure) and len(lines) < rows:
+            assert any("\n".join(lines) in screen for screen in screens), lines
 
 
 @pytest.mark.parametrize("form", ["html", "markdown"])

@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 
 import pytest
 from conftest import ROOT, in_this_process, python
@@ -63,8 +65,32 @@ ATTEMPTS = [
     (8, "        cuda.syncthreads()\n", "        if row < m:\n            cuda.syncthreads()\n", True, "skips it"),
     (1, "i < c.size", "i <= c.size", False, "wants a[1000], which is out of bounds"),
     (4, "tile[x, y]", "tile[y, x]", False, "in the wrong places"),
-    (6, "half > 0", "half > 1", False, "is every term added?"),
+    (6, "half > 0", "half > 1", False, "input left out?"),
     (9, "-side % 16", "-side % 8", False, "It stopped at line 3"),
+    (1, "cuda.blockIdx.x * cuda.blockDim.x + ", "", False, "starting with [128]"),
+    (2, "cuda.gridsize(1)", "cuda.blockDim.x", True, "as few times as you can"),
+    (2, "range(cuda.grid(1), x.size,", "range(cuda.grid(1), x.size - 1,", False, "[9999] was never written"),
+    (3, "bias[col]", "bias[row]", False, "read the right elements"),
+    (3, "y[row, col] =", "y[row, col] +=", False, "as += on the result does"),
+    (4, "    cuda.syncthreads()\n", "", True, "Put cuda.syncthreads() between"),
+    (5, "range(1, 64)", "range(1, 32)", False, "input left out?"),
+    (5, "largest = rows[t, 0]", "largest = np.float32(0)", False, "input left out?"),
+    (6, "        cuda.syncthreads()\n        if t < half:", "        if t < half:\n            cuda.syncthreads()\n           ", True, "skips it"),
+    (6, "half = 128", "half = 0\n    cuda.syncthreads()\n    if t:\n        cuda.atomic.add(partial, 0, partial[t])\n    cuda.syncthreads()", True, "Combine the values first"),
+    (7, "cuda.syncthreads()  # nobody", "cuda.syncwarp()  # nobody", True, "thread 32 of block 0 writes ring[32]"),
+    (7, "cuda.syncthreads()  # nobody", "if t == 0:\n            cuda.syncthreads()  # nobody", True, "skips it"),
+    (7, "        cuda.syncthreads()\n        mean", "        mean", True, "reads ring[-1]"),
+    (9, "wmma.fill_fragment(c_tile, 0)", "if row + col == 0: wmma.fill_fragment(c_tile, 0)", False, "left over from before"),
+    (9, "    wide_x, wide_y =", "    return x @ y\n    wide_x, wide_y =", True, "nothing ran on the GPU"),
+    (10, "own[b] = 0", "pass", True, "before anything has written it"),
+    (10, "cuda.atomic.add(own, values[i], 1)", "own[values[i]] += 1", False, "use an atomic"),
+    (10, "cuda.atomic.add(bins, b, own[b])", "bins[b] = own[b]", False, "No barrier can order two blocks"),
+    (11, "if cuda.laneid == 0", "if cuda.threadIdx.x == 0", False, "input left out?"),
+    (11, "mine = x[i] if i < x.size else np.float32(0)", "if i >= x.size:\n        return\n    mine = x[i]", True, "0 in the lanes that have no data"),
+    (11, "(16, 8, 4, 2, 1)", "(16, 8, 4, 2)", False, "input left out?"),
+    (12, "largest = max(largest, cuda.shfl_xor_sync", "largest = max(largest, cuda.shfl_down_sync", False, "elements are wrong"),
+    (12, "np.float32(-math.inf)", "np.float32(0)", False, "from an overflow"),
+    (12, "total += cuda.shfl_xor", "total = cuda.shfl_xor", False, "from dividing by 0"),
 ]  # fmt: skip
 
 
@@ -73,6 +99,49 @@ def test_attempts_that_fall_short(attempt, number, old, new, is_right, hint):
     assert old in solved(LABS[number])
     status, text = attempt(solved(LABS[number]).replace(old, new))
     assert (status, "The answer right yes" in text) == (1, is_right) and hint in text
+
+
+OWN = """
+import numpy as np
+from gpumath import cuda, lab
+a, c = lab.random(64), lab.blank(64)
+@cuda.jit
+def nothing(a, c):
+    pass
+@cuda.jit
+def copy(a, c):
+    c[cuda.grid(1)] = a[cuda.grid(1)]
+@cuda.jit
+def racy(a, c):
+    c[cuda.grid(1)] = a[cuda.grid(1)]
+    c[0] = a[0]
+def launch():
+    {}
+lab.check(launch, {})
+"""
+
+
+@pytest.mark.parametrize(
+    ("launch", "check", "status", "words"),
+    [
+        ("copy[1, 64](a, c)", "c, a, sectors=16", 0, "Passed."),
+        ("c[:] = a", "c, a", 0, "Passed."),
+        ("racy[1, 64](a, c)", "c, a", 1, "race"),
+        ("copy[1, 64](a, c); copy[1, 64](a, c)", "c, a, sectors=16", 1, "at most 16 32 no"),
+        ("nothing[1, 64](a, c); c[:] = a", "c, a", 1, "no kernel wrote it"),
+        ("c[:] = a", "c, a, sectors=16", 1, "nothing ran on the GPU"),
+        ("return np.array([100_001])", "None, np.array([100_000])", 1, "100001, and not 100000"),
+    ],
+)
+def test_a_users_own_lab(attempt, launch, check, status, words):
+    found, text = attempt(OWN.format(launch, check))
+    assert found == status and words in text
+
+
+def test_a_closed_pipe_does_not_pass_a_lab():
+    with subprocess.Popen([sys.executable, LABS[1]], stdout=subprocess.PIPE) as run:
+        run.stdout.close()
+        assert run.wait() == 1
 
 
 def test_the_command(tmp_path):

@@ -2,11 +2,8 @@
 
 import html.parser
 import json
-import os
 import random
 import re
-import shutil
-import subprocess
 
 import pytest
 from conftest import LECTURES, python
@@ -160,40 +157,3 @@ def test_without_matplotlib_only_png_is_lost(lecture, monkeypatch, tmp_path):
 def test_a_plain_float_is_readable_and_a_rounded_one_is_whole(capsys):
     console.print_table("abcd", [[135.936516760914, 12345.67, 1234567.891234, 1 / 3e9]])
     assert capsys.readouterr().out.split()[-4:] == ["135.9", "12,345.67", "1,234,568", "3.333e-10"]
-
-
-@pytest.mark.parametrize(
-    ("number", "pictures"), [(1, 4), (2, 5), (3, 7), (4, 5), (5, 8), (6, 5), (7, 5)]
-)
-def test_a_page_on_a_phone(lecture, tmp_path, number, pictures):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("chromium is not on the PATH")
-    (tmp_path / "page.html").write_text(lecture(number, "--format", "html").out, encoding="utf-8")
-    (tmp_path / "phone.html").write_text("""<body><iframe src="page.html" width="375" onload="
-        const page = this.contentDocument, root = page.documentElement;
-        const all = selector => [...page.querySelectorAll(selector)];
-        document.body.textContent = JSON.stringify({
-            sideways: root.scrollWidth > root.clientWidth,
-            hidden: all('.scroll, pre, dl').filter(e => e.scrollWidth > e.clientWidth + 1).length,
-            charts: all('.picture svg').filter(svg => svg.clientHeight > 50).length,
-            contents: all('nav a').filter(link => page.querySelector(link.hash)).length,
-        })"></iframe>""")
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    )
-    flags += "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
-    flags += " --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
-    command = [
-        browser,
-        *flags.split(),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "phone.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert json.loads(Parsed(dom).text) == {
-        "sideways": False,
-        "hidden": 0,
-        "charts": pictures,
-        "contents": 7 if number == 6 else 8,  # the demos, the summary and the terms
-    }

@@ -88,7 +88,7 @@ def test_wrong_answers_and_their_slips(question, typed, slip):
 @pytest.mark.parametrize(
     ("question", "typed"),
     [
-        (FLOOR, "6,61"),
+        (FLOOR, "6,610"),
         (PEAK, "lots"),
         (PEAK, "312 ms"),
         (YES, "not sure"),

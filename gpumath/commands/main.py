@@ -10,7 +10,9 @@ from gpumath.basics.version import VERSION
 from gpumath.runner.scripts import find_lecture, lectures, run_lecture
 from gpumath.specs.places import course_folder
 
-COMMANDS = {name: name for name in ("init", "card", "lab", "profile")} | {"labs": "lab"}
+COMMANDS = {name: name for name in ("init", "card", "lab", "grade", "profile", "site")} | {
+    "labs": "lab"
+}
 USAGE = """
 gpumath 3 --card h100       run a lecture, by its number or a word of its name
 gpumath 3 --step            one demo at a time; --quiz sets questions
@@ -22,6 +24,8 @@ gpumath profile program.cu  run it with no GPU, and report on each kernel; or a 
 gpumath lab                 list the exercises
 gpumath lab 1               copy one here; --cpp for C++, and --solution prints ours
 gpumath lab FILE            check your copy
+gpumath grade 1 FILE...     judge a class's files for a lab
+gpumath site DIR            write the whole course as web pages
 gpumath --version"""
 
 

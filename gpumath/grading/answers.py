@@ -15,14 +15,16 @@ def wrong_with(got: Array, expected: Array, untouched: Array) -> tuple[str, str]
     wrong = got != expected if is_whole else ~np.isclose(got, expected, TOLERANCE, atol=0)
     if not wrong.any():
         return "", ""
-    first = tuple(np.argwhere(wrong)[0].tolist())
-    some = f"{wrong.sum():,} of {wrong.size:,} elements"
+    worst = wrong & ~np.isfinite(got)
+    first = tuple(np.argwhere(worst if worst.any() else wrong)[0].tolist())
+    some, is_one = f"{wrong.sum():,} of {wrong.size:,} elements", wrong.sum() == 1
     if untouched.all():
         return "No element has been written yet.", "Store each thread's result."
     if untouched[wrong].all():
-        return f"{some} were never written, starting with {[*first]}.", "Which thread should do it?"
+        fact = f"{some} were never written, starting with {[*first]}."
+        return f"{[*first]} was never written." if is_one else fact, "Which thread should do it?"
     found, wanted = (f"{each[first]:{'' if is_whole else '.6g'}}" for each in (got, expected))
-    fact = f"{some} are wrong. {[*first]} is {found}, and not {wanted}."
+    fact = f"{some} {'is' if is_one else 'are'} wrong. {[*first]} is {found}, and not {wanted}."
     if got.size == 1:
         fact = f"The result is {found}, and not {wanted}."
     return fact, _likely_cause(got[wrong], expected[wrong])
@@ -35,14 +37,16 @@ def _likely_cause(got: Array, expected: Array) -> str:
             "A nan or an inf comes from an overflow, from dividing by 0, or from reading an "
             "element that has no number yet, as += on the result does."
         )
-    if got.size < 4:
-        return ""
-    if np.allclose(np.sort(got), np.sort(expected), TOLERANCE, atol=0):
+    ratios, is_many = got / expected, got.size >= 4  # a few numbers make no pattern
+    if is_many and np.allclose(np.sort(got), np.sort(expected), TOLERANCE, atol=0):
         return "The numbers are all there, in the wrong places: look at the indices."
-    if np.allclose(ratios := got / expected, ratios[0], TOLERANCE, atol=0):
+    if is_many and np.allclose(ratios, ratios[0], TOLERANCE, atol=0):
         return f"Each of them is {ratios[0]:.3g} times what it should be."
+    each = "Each of them" if got.size > 1 else "It"
     if (ratios < 1).all() and (ratios >= 0).all():
-        return "Each of them falls short. If they are sums, is every term added?"
-    return "Each of them is too large. If they are sums, is a term added twice?" * bool(
-        (ratios > 1).all()
+        return f"{each} falls short. Is some of the input left out?"
+    if (ratios > 1).all():
+        return f"{each} is too large. Is something added twice, or left over from before?"
+    return (
+        "Some are too large and some too small. Does each thread read the right elements?" * is_many
     )

@@ -39,7 +39,9 @@ _RESPELLINGS = [
     ("^percent$", "%"),
 ]
 _UNSURE = re.compile(r"n/a|no (idea|clue)|\bor\b", re.IGNORECASE)
-_YES_NO = {"y": "yes", "true": "yes", "yeah": "yes", "n": "no", "false": "no", "nope": "no"}
+_YES_NO = dict.fromkeys(["yes", "y", "true", "yeah", "是", "是的", "对", "能", "可以"], "yes")
+_YES_NO |= dict.fromkeys(["no", "n", "false", "nope", "否", "不", "不是", "不能", "不可以"], "no")
+_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d+),(\d+)(?![\d.]|,\d)")
 
 
 @dataclass(frozen=True)
@@ -87,15 +89,26 @@ class Question:
 
     def mark(self, typed: str) -> tuple[bool, str]:
         """Is it right, and if not, which slip is it? Raises GpuMathError if it is no answer."""
+        if isinstance(self.answer, bool) and _is_both(typed):
+            return False, ""
         if not isinstance(self.answer, Quantity):
             chosen, key = self._choice(typed), str(self.key)
             return chosen == key if key in self.options else squash(chosen) == squash(key), ""
-        number, scale = self._reading(typed, self.answer)
+        with_points = _DECIMAL_COMMA.sub(r"\1.\2", tidy(typed))
+        if not all(re.fullmatch(NUMBER, each[0]) for each in _DECIMAL_COMMA.finditer(tidy(typed))):
+            return self._mark_number(with_points, self.answer)
+        verdict = self._mark_number(typed, self.answer)
+        if not verdict[0] and self._mark_number(with_points, self.answer)[0]:
+            raise GpuMathError("That comma could mark thousands or decimals. Please use a point.")
+        return verdict
+
+    def _mark_number(self, typed: str, answer: Quantity) -> tuple[bool, str]:
+        number, scale = self._reading(typed, answer)
 
         def near(x: float, value: float) -> bool:
             return math.isclose(x, value, rel_tol=self.tolerance + 1e-9)
 
-        if near(number * scale, right := float(self.answer)):
+        if near(number * scale, right := float(answer)):
             return True, ""
         slips = [hint for ratio, hint in self.slips.items() if near(number * scale, right * ratio)]
         if near(number, right) and typed.strip()[-1].isdigit():
@@ -139,6 +152,14 @@ class Question:
         if given is None:
             raise GpuMathError(f"Please answer in {self.unit or answer.unit or 'figures alone'}.")
         return number, given
+
+
+def _is_both(typed: str) -> bool:
+    """As in "yes and no", but not in "yes, with no room left"."""
+    words = [word for word in _words(typed) if word not in ("and", "but", "both")]
+    return {_YES_NO.get(word) for word in words[:2]} == {"yes", "no"} and (
+        len(words) == 2 or _words(typed)[1] == "and"
+    )
 
 
 def _size_of(typed_unit: str, answer: Quantity) -> float | None:

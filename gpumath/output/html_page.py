@@ -127,16 +127,23 @@ def fragment(blocks: list[Block]) -> str:
 
 
 def render(blocks: list[Block]) -> str:
+    return whole_page(next(each for each in blocks if isinstance(each, Heading)), body_of(blocks))
+
+
+def body_of(blocks: list[Block]) -> list[str]:
+    """A piece for each block, and a list of contents before the first part."""
     body = [_render(block, index) for index, block in enumerate(blocks)]
-    (_, title), *parts = [
-        (i, block) for i, block in enumerate(blocks) if isinstance(block, Heading)
-    ]
+    parts = [(i, block) for i, block in enumerate(blocks) if isinstance(block, Heading)][1:]
     if len(parts) > 1:
         links = "".join(f'<li><a href="#part-{i}">{escape(part)}</a></li>' for i, part in parts)
         body.insert(parts[0][0], f"<nav><h3>Contents</h3><ul>{links}</ul></nav>")
+    return body
+
+
+def whole_page(title: object, body: list[str], head: str = "") -> str:
     return "\n".join(
         [
-            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">{head}',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(title)}</title>\n<style>\n{_style()}</style>\n</head>\n<body><main>",
             *body,

@@ -29,6 +29,7 @@ class Page:
     verbatim: Sequence[str] = ()  # users' names, which are never respelt
     blocks: list[Block] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)  # for stderr, once each
+    show: Callable[[Block], None] = terminal.show
 
 
 _pages = [Page()]  # the first is for scripts that print with no set-up
@@ -46,7 +47,7 @@ def emit(block: Block, typeset: bool = False) -> None:
     if typeset and not on_terminal and isinstance(block, Paragraph | Bullets | Sheet):
         block = with_code(block, page.verbatim)
     if on_terminal:
-        terminal.show(block)
+        page.show(block)
     else:
         page.blocks.append(block)
 
@@ -61,9 +62,9 @@ def gathered(saying: Callable[[], object]) -> list[Block]:
     return page.blocks
 
 
-def as_text(blocks: list[Block]) -> str:
+def as_text(blocks: list[Block], verbatim: Sequence[str] = ()) -> str:
     """As a pipe would get them."""
-    return "".join(terminal.in_plain_text(in_ascii(block)) for block in blocks).rstrip()
+    return "".join(terminal.in_plain_text(in_ascii(block, verbatim)) for block in blocks).rstrip()
 
 
 @contextmanager
@@ -80,7 +81,7 @@ def writing(page: Page) -> Iterator[None]:
         _pages[-1].blocks += page.blocks
     elif page.format in FORMATS[1:]:
         prepare_stdout("utf-8")
-        write(_document(page) + "\n")
+        write(document(page.blocks, page.format) + "\n")
     for note in page.notes:
         print(f"note: {note}", file=sys.stderr)
 
@@ -109,16 +110,18 @@ def _writing_into(folder: Path) -> Iterator[None]:
         raise GpuMathError(f"cannot write figures into {folder}: {problem.strerror}") from None
 
 
-def _document(page: Page) -> str:
-    if page.format == "markdown":
+def document(blocks: list[Block], form: str, verbatim: Sequence[str] = ()) -> str:
+    if form == "terminal":
+        return as_text(blocks, verbatim)
+    if form == "markdown":
         from gpumath.output import markdown
 
-        return markdown.render(page.blocks)
-    if page.format == "json":
+        return markdown.render(blocks)
+    if form == "json":
         from gpumath.output import json_page
 
-        return json_page.render(page.blocks)
+        return json_page.render(blocks)
 
     from gpumath.output import html_page
 
-    return html_page.render(page.blocks)
+    return html_page.render(blocks)

@@ -13,7 +13,8 @@ from gpumath.output.page import Page, emit, writing
 from gpumath.output.saying import say
 from gpumath.runner.inputs import Inputs
 from gpumath.runner.needs import why_not
-from gpumath.runner.quiz import pause, take_a_guess
+from gpumath.runner.quiz import take_a_guess
+from gpumath.runner.screen import typed_at
 from gpumath.runner.vocabulary import one_demo
 
 Demo = Callable[..., None]
@@ -63,15 +64,9 @@ def questions_of(demos: dict[int, Demo], quiz: Quiz | None, inputs: Inputs) -> l
     return asked
 
 
-def step_through(demos: dict[int, Demo], unmeasured: int, inputs: Inputs) -> bool:
-    """Did the reader stay to the end?"""
-    try:
-        for place, (number, demo) in enumerate(demos.items()):
-            if place:
-                pause()
-            asked = _asked_by({number: demo}, inputs) if number <= unmeasured else []
-            give_demo(number, demo, inputs, asked[:1])
-    except (EOFError, KeyboardInterrupt):
-        print()
-        return False
-    return True
+def step_through(demos: dict[int, Demo], unmeasured: int, inputs: Inputs) -> None:
+    for place, (number, demo) in enumerate(demos.items()):
+        if place:
+            typed_at("Enter for the next demo, or q to stop. ")
+        asked = _asked_by({number: demo}, inputs) if number <= unmeasured else []
+        give_demo(number, demo, inputs, asked[:1])

@@ -36,9 +36,15 @@ def parse(
     add("--measure", action="store_true", help="also time this machine")
     if for_a_class:
         add("--step", action="store_true", help="one demo at a time: guess, and then see")
-        add("--seed", metavar="TEXT", help="a quiz of one student's own, by name or number")
+        add("--seed", metavar="TEXT", help="a quiz of one student's own, by name or number; "
+            "with --roster, a secret word for the whole class")  # fmt: skip
         add("--no-key", action="store_true", help="the quiz, without its answers")
-        add("--mark", type=_path, metavar="FILE", help="mark the quiz's answers, one a line")
+        add("--mark", type=_path, metavar="FILE", help="mark the quiz's answers, one a line; "
+            "with --roster, a folder of them")  # fmt: skip
+        parser.set_defaults(roster=None, out=None)
+    if for_a_class and not {"roster", "out"} & wanted.keys():  # a lecture's own flags come first
+        add("--roster", type=_path, metavar="FILE", help="a class list, for --out or --mark")
+        add("--out", type=_path, metavar="DIR", help="write each student's sheet there")
     for name, flag in wanted.items():
         text = (
             flag.help if flag.usual is None else f"{flag.help} (default {flag.write(flag.usual)})"
@@ -54,18 +60,24 @@ def parse(
     flags = parser.parse_args(_attach_negatives(arguments))
     typed = {name: getattr(flags, f"demo {name}") for name in wanted}
     flags.wanted, flags.typed = wanted, {k: text for k, text in typed.items() if text is not None}
-    flags.format = page_format(flags.format)
+    flags.format = page_format(flags.format, for_a_class and bool(flags.roster and flags.mark))
     if for_a_class:
-        flags.quiz = flags.quiz or flags.no_key or (flags.seed, flags.mark) != (None, None)
+        flags.quiz |= flags.no_key or (flags.seed, flags.mark, flags.roster) != (None,) * 3
+        if flags.roster and bool(flags.out) == bool(flags.mark):
+            raise GpuMathError("--roster needs --out DIR to write sheets, or else --mark DIR")
+        if not flags.roster and (flags.out or (flags.mark and flags.mark.is_dir())):
+            raise GpuMathError("a folder is for a whole class, so give --roster FILE too")
     for name in ("measure", "step" if for_a_class else "demo"):
         if flags.quiz and getattr(flags, name):
             raise GpuMathError(f"a quiz takes the place of the lecture; leave out --{name}")
     return flags
 
 
-def page_format(typed: str) -> str:
-    if (name := {"md": "markdown"}.get(typed.lower(), typed.lower())) not in FORMATS:
-        raise unknown("output format", name, FORMATS)
+def page_format(typed: str, is_of_marks: bool = False) -> str:
+    if (name := {"md": "markdown"}.get(typed.lower(), typed.lower())) == "csv" and not is_of_marks:
+        raise GpuMathError("csv is for a class's marks: from --roster with --mark, or from grade")
+    if name not in (known := [*FORMATS, *["csv"] * is_of_marks]):
+        raise unknown("output format", name, known)
     return name
 
 

@@ -9,17 +9,18 @@ from gpumath.runner.inputs import Inputs
 from gpumath.specs.places import course_folder, specs_origin
 
 
-def begin(title: str, inputs: Inputs) -> None:
+def begin(title: str, inputs: Inputs, student: str = "") -> None:
     emit(Heading(title, is_title=True), typeset=True)
     card, flags = inputs.card, inputs.flags
-    say(f"Card: {card.name}{'' if flags.format == PASSED_ON else f', from {specs_origin()}'}.")
+    is_elsewhere = student or flags.format == PASSED_ON
+    say(f"Card: {card.name}{'' if is_elsewhere else f', from {specs_origin()}'}.")
     if "model" in inputs.given:
         say(" ".join(inputs.given["model"].notes))
-    if flags.seed is not None and not flags.mark:  # whoever knows the seed can print the key
-        emit(Paragraph(f"This is the sheet for: {flags.seed}"))
+    if (student or flags.seed is not None) and not flags.mark:  # a seed gives away the key
+        emit(Paragraph(f"Name: {student}" if student else f"This is the sheet for: {flags.seed}"))
         formats = [fmt for fmt in card.sm.tensor_fma if card.has_tensor(fmt)]
         say(
-            "Its card's parts have been changed, so use the figures in each question. The formats "
+            "This card's parts have been changed, so use the figures in each question. The formats "
             f"of its tensor cores are: {', '.join(formats) or 'none'}."
         )
 

@@ -1,6 +1,6 @@
 """--mark: showing a student's marks."""
 
-from gpumath.grading.marking import mark, read_lines
+from gpumath.grading.marking import mark, read_answers
 from gpumath.grading.question import Question
 from gpumath.output.blocks import Bullets, Cell, Table
 from gpumath.output.page import Page, emit, writing
@@ -15,7 +15,7 @@ MOST_SHOWN = 40  # characters of an answer
 def show_marks(
     title: str, page: Page, demos: dict[int, Demo], questions: list[Question], inputs: Inputs
 ) -> None:
-    marked = mark(questions, read_lines(inputs.flags.mark))  # first: a bad file prints nothing
+    marked = mark(questions, read_answers(inputs.flags.mark))  # first: a bad file prints nothing
     with_key, notes, rows = not inputs.flags.no_key, [*marked.faults], list[list[Cell]]()
     for number, (question, typed, verdict, note) in enumerate(marked.marks, 1):
         shown = typed if len(typed) <= MOST_SHOWN else f"{typed[:MOST_SHOWN]}..."

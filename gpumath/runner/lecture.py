@@ -6,6 +6,7 @@ import gc
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from types import ModuleType
 
 from gpumath.basics.errors import GpuMathError, command_line, expect, expect_each
@@ -17,7 +18,8 @@ from gpumath.runner.call import calls
 from gpumath.runner.demos import Demo, Quiz, give_demo, questions_of, step_through, title_and_text
 from gpumath.runner.flags import chosen_demos, parse
 from gpumath.runner.inputs import Inputs, parameters_of
-from gpumath.runner.quiz import can_ask, give_quiz
+from gpumath.runner.quiz import give_quiz
+from gpumath.runner.screen import a_screen_at_a_time, can_ask
 from gpumath.specs.doubts import doubts
 from gpumath.specs.places import load_specs, specs_origin
 
@@ -49,6 +51,11 @@ def run(
 
         numbers = chosen_demos(flags.demo, len(demos), len(measured), flags.measure)
         chosen = {number: [*demos, *measured][number - 1] for number in numbers}
+        if flags.roster:
+            from gpumath.runner.whole_class import for_the_class
+
+            return for_the_class(title, partial(questions_of, chosen, quiz), flags, specs)
+
         inputs = Inputs(flags, specs, flags.seed)
         questions = questions_of(chosen, quiz, inputs) if flags.quiz else []
         _warn(specs, inputs.keys)
@@ -58,16 +65,17 @@ def run(
 
             return show_marks(title, page, chosen, questions, inputs)
 
-        with writing(page):
+        is_stepped = flags.step and flags.format == "terminal" and can_ask()
+        with writing(page), a_screen_at_a_time(page) if is_stepped else nullcontext():
             frame.begin(title, inputs)
             if questions:
                 return give_quiz(questions, flags.format == "terminal", not flags.no_key)
             if not flags.demo:
                 say(opening)
-            if not (flags.step and flags.format == "terminal" and can_ask()):
+            if is_stepped:
+                step_through(chosen, len(demos), inputs)
+            else:
                 questions = [q for n, demo in chosen.items() for q in give_demo(n, demo, inputs)]
-            elif not step_through(chosen, len(demos), inputs):
-                return
             if flags.measure and not measured:
                 say("This lecture has nothing to measure; lectures 2 to 5 do.")
             if remember and not flags.demo:

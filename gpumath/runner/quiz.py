@@ -1,33 +1,11 @@
 """Questions for --quiz and --step: asked one by one on a terminal, or printed as a sheet."""
 
-import contextlib
-import sys
-from collections.abc import Sequence
-
 from gpumath.basics.errors import GpuMathError
 from gpumath.grading.question import NAPKIN, Question
 from gpumath.output.blocks import Sheet
 from gpumath.output.page import emit
 from gpumath.output.saying import say
-
-ENDINGS = ("q", "quit", "exit", "stop")
-
-
-def can_ask() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
-
-
-def _typed(prompt: str, options: Sequence[str] = ()) -> str:
-    with contextlib.suppress(ImportError):  # Windows lacks it, and edits a line by itself
-        import readline  # noqa: F401  # importing it makes the arrow keys work in input()
-    typed = input(prompt).strip()
-    if typed.casefold() in ENDINGS and typed.casefold() not in options:
-        raise EOFError
-    return typed
-
-
-def pause() -> None:
-    _typed("Enter for the next demo, or q to stop. ")
+from gpumath.runner.screen import can_ask, typed_at
 
 
 def take_a_guess(question: Question) -> None:
@@ -41,8 +19,8 @@ def give_quiz(questions: list[Question], on_terminal: bool, with_key: bool = Tru
         say(close_enough)
         if not with_key:
             say(
-                "To hand in, write a text file with one result a line, each after its number: 1. "
-                "42 ms"
+                "Hand in a text file that is named after you. Start each line with its question's "
+                "number, and then give the result."
             )
         emit(Sheet([each.as_asked for each in questions], with_key), typeset=True)
         return
@@ -63,7 +41,7 @@ def give_quiz(questions: list[Question], on_terminal: bool, with_key: bool = Tru
 def _ask(question: Question) -> bool | None:
     """True for right, False for wrong, None for skipped. A known slip earns one more try."""
     right, hinted = None, False
-    while typed := _typed("> ", question.options):
+    while typed := typed_at("> ", question.options):
         try:
             right, slip = question.mark(typed)
         except GpuMathError as unclear:

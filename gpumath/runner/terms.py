@@ -1,27 +1,45 @@
-"""The glossary's entries for the terms that a handout uses."""
+"""The glossary, and its entries for the terms that a handout uses."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpumath.output.blocks import Block, Bullets, Heading, Paragraph, Table
 from gpumath.specs.places import course_folder
 
-ENTRY = re.compile(r"^\| (.+?) \| .+? \| (.+?) \| (\d+) \|$", re.MULTILINE)
+ENTRY = re.compile(r"^\| (.+?) \| (.+?) \| (.+?) \| (\d+) \|$", re.MULTILINE)
+
+
+class Term(NamedTuple):
+    name: str
+    chinese: str
+    meaning: str
+    lecture: int  # the first to explain it. Until then, "value" is only an ordinary word
+
+    @property
+    def words(self) -> list[str]:
+        return re.split(r", | \(", self.name.removesuffix(")"))
+
+
+def glossary() -> list[Term]:
+    text = (course_folder() / "docs/glossary.md").read_text("utf-8")
+    return [
+        Term(name, chinese, meaning, int(n)) for name, chinese, meaning, n in ENTRY.findall(text)
+    ]
 
 
 def terms_in(blocks: Sequence[Block], lecture: int) -> list[Block]:
-    """A later lecture's terms are left out: until then, "value" is only an ordinary word."""
     prose = [block.text for block in blocks if isinstance(block, Paragraph | Heading)]
     prose += [item for block in blocks if isinstance(block, Bullets) for item in block.items]
-    text, glossary = " ".join(prose), (course_folder() / "docs/glossary.md").read_text("utf-8")
+    text = " ".join(prose)
 
-    def is_used(term: str) -> bool:
-        names = "|".join(map(re.escape, re.split(r", | \(", term.removesuffix(")"))))
+    def is_used(term: Term) -> bool:
+        names = "|".join(map(re.escape, term.words))
         return re.search(rf"\b({names})(e?s)?\b", text, re.IGNORECASE) is not None
 
-    used = [
-        [term, meaning]
-        for term, meaning, first in ENTRY.findall(glossary)
-        if int(first) <= lecture and is_used(term)
-    ]
-    return [Heading("Terms used here"), Table(["Term", "Meaning"], used)] if used else []
+    used = [[t.name, t.meaning] for t in glossary() if t.lecture <= lecture and is_used(t)]
+    return (
+        [Heading("Terms used here"), Table(["Term", "Meaning"], [[*e] for e in used])]
+        if used
+        else []
+    )

@@ -21,6 +21,7 @@ from gpumath.output.pictures import Bars, Boxes, Drawing, Grid
 from gpumath.output.quantity import Quantity
 from gpumath.output.text import chart, layout, pictures
 
+Line = list[Segment]
 WIDTH, INDENT = 80, 2
 INNER = WIDTH - INDENT
 FOCUS = f"bold {Colour.FOCUS.style}"
@@ -51,12 +52,21 @@ def shows_unicode(screen: Console | None = None) -> bool:
 
 def show(block: Block) -> None:
     prepare_stdout()
-    screen = _screen()
-    if screen.is_terminal:
-        segments = _laid_out(Group(*_parts(block, shows_unicode(screen)), ""))
-        screen.print(Segments(Segment.simplify(segments)), crop=False)
+    if _screen().is_terminal:
+        show_lines(lines_of(block))
     else:
         write(in_plain_text(block))
+
+
+def lines_of(block: Block) -> list[Line]:
+    """The last is blank."""
+    return [*Segment.split_lines(_laid_out(Group(*_parts(block, shows_unicode()), "")))]
+
+
+def show_lines(lines: list[Line]) -> None:
+    prepare_stdout()
+    segments = (segment for line in lines for segment in (*line, Segment.line()))
+    _screen().print(Segments(Segment.simplify(segments)), crop=False)
 
 
 def in_plain_text(block: Block) -> str:

@@ -1,0 +1,129 @@
+"""Whose file is whose, after students and course systems have renamed them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from filecmp import cmp
+from pathlib import Path
+from typing import NamedTuple
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.grading.roster import Student
+
+LONGEST_NAME, SHORTEST_ID = 60, 4  # a shorter number could be the homework's
+COPY = re.compile(r"\(\d{1,2}\)|\bcopy\b|副本")
+CLUTTER = ("__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__")
+
+
+class HandedIn(NamedTuple):
+    files: dict[Student, list[Path]]  # in the roster's order
+    strays: list[str]  # a sentence for each file that is nobody's
+
+
+def stems(students: Sequence[Student]) -> list[str]:
+    """Names of files that every system allows, and that no folder can confuse."""
+    made, used = [], set()
+    for student in students:
+        stem = re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", student.name)).strip("-")
+        stem = stem[:LONGEST_NAME] or "student"
+        while stem.casefold() in used or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d", stem):
+            stem += "_"
+        used.add(stem.casefold())
+        made.append(stem)
+    return made
+
+
+def files_in(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise GpuMathError(f"{folder} is not a folder; give the one that has the students' files")
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+        and not any(
+            p.startswith((".", "~$")) or p in CLUTTER for p in path.relative_to(folder).parts
+        )
+    ]
+
+
+def match(students: Sequence[Student], files: dict[Path, str]) -> HandedIn:
+    """`files` has the part of each path that may hold a name."""
+    exact = {each.name.casefold(): each for each in students}
+    exact |= {stem.casefold(): each for each, stem in zip(students, stems(students), strict=True)}
+    indexes = [_Index(students, accents) for accents in (True, False)]
+    found = HandedIn({each: [] for each in students}, [])
+    for path, label in files.items():
+        stem = COPY.sub("", label.removesuffix(path.suffix).casefold()).strip(" -")
+        owners = {exact[stem]} if stem in exact else indexes[0].named(stem)
+        owners = owners or indexes[1].named(stem) or indexes[1].partly_named(stem)
+        if len(owners) == 1:
+            found.files[owners.pop()].append(path)
+        else:
+            whose = " or ".join(sorted(each.name for each in owners)[:3])
+            why = f"could belong to {whose}" if owners else "matches no name on the roster"
+            found.strays.append(f"{label} {why}, and was not marked.")
+    return found
+
+
+def the_one(files: list[Path]) -> Path:
+    """Copies that are the same count as one."""
+    if not files:
+        raise GpuMathError("no file")
+    if len(files) > 1 and not all(cmp(files[0], other, shallow=False) for other in files[1:]):
+        raise GpuMathError(f"{len(files)} files differ; keep one of {', '.join(map(str, files))}")
+    return files[0]
+
+
+class _Index:
+    def __init__(self, students: Sequence[Student], accents: bool) -> None:
+        self.accents = accents
+        self.by_key, self.by_word = (
+            defaultdict[str, set[Student]](set),
+            defaultdict[str, set[Student]](set),
+        )
+        for student in students:
+            words = self._words(student.name)
+            for word in words:
+                self.by_word[word].add(student)
+            for key in self._keys(words, student.ids):
+                self.by_key[key].add(student)
+
+    def _words(self, text: str) -> list[str]:
+        """Chinese has no spaces, so each of its characters is a word."""
+        text = unicodedata.normalize("NFKC" if self.accents else "NFKD", text).casefold()
+        text = "".join(letter for letter in text if not unicodedata.combining(letter))
+        return re.findall(r"\d+|[\u3400-\u9fff]|[^\W\d_\u3400-\u9fff]+", text)
+
+    def _keys(self, words: list[str], ids: Sequence[str]) -> Iterator[str]:
+        """The family name may come first or last."""
+        turns = (
+            range(len(words)) if all(len(word) > 1 or word < "\u3400" for word in words) else [0]
+        )
+        yield from (_joined(words[turn:] + words[:turn]) for turn in turns)
+        users = [each.partition("@")[0] for each in ids]
+        yield from (_joined(self._words(each)) for each in users if len(each) >= SHORTEST_ID)
+
+    def named(self, stem: str) -> set[Student]:
+        """A name inside a longer one does not count: "Ada King" is not Ada's."""
+        words = self._words(stem)
+        spans = [
+            (start, end)
+            for end in range(len(words) + 1)
+            for start in range(end)
+            if _joined(words[start:end]) in self.by_key
+        ]
+        outer = [s for s in spans if not any(t != s and t[0] <= s[0] < s[1] <= t[1] for t in spans)]
+        return {each for a, b in outer for each in self.by_key[_joined(words[a:b])]}
+
+    def partly_named(self, stem: str) -> set[Student]:
+        """Every word of the file's name must be one of the student's."""
+        words = self._words(stem)
+        if not any(len(word) > 1 and word.isalpha() for word in words):
+            return set()
+        return set.intersection(*(self.by_word.get(word, set()) for word in words))
+
+
+def _joined(words: Sequence[str]) -> str:
+    """Numbers stay apart, or the second copy of s1 would be s12's."""
+    return "".join(f"<{word}>" if word.isdecimal() else word for word in words)

@@ -1,0 +1,116 @@
+"""A class list, as a spreadsheet or a course system saves it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from gpumath.basics.errors import GpuMathError
+from gpumath.basics.names import squash
+from gpumath.basics.text_files import read_text
+from gpumath.grading.personal import Seed
+from gpumath.output.blocks import text_of
+
+MOST_BYTES, MOST_STUDENTS, MOST_TITLES = 5_000_000, 10_000, 20
+HEADINGS = {
+    "whole": "name names fullname studentname student students displayname 姓名 学生姓名 学生",
+    "first": "firstname first givenname forename 名",
+    "last": "lastname last surname familyname 姓",
+    "id": "sisuserid studentid studentnumber studentno idnumber id 学号 username userid sisloginid "
+    "email emailaddress 邮箱",
+}
+KIND = {word: kind for kind, words in HEADINGS.items() for word in words.split()}
+NOT_STUDENTS = ("pointspossible", "studenttest", "teststudent", "manualposting")  # Canvas's rows
+NO_HEADING = 'cannot tell which column of {} has the names; put "name" at the top of it'
+
+
+class Student(NamedTuple):
+    name: str
+    ids: tuple[str, ...] = ()  # numbers, user names and addresses; the first is shown
+
+
+def read_roster(path: Path) -> list[Student]:
+    text = read_text(path, MOST_BYTES)
+    try:
+        tables = [_rows(text, delimiter) for delimiter in ",;\t"]
+    except csv.Error as problem:
+        raise GpuMathError(f"cannot read {path} as a table: {problem}") from None
+    headed = [(len(rows[top]), rows[top:]) for rows in tables if (top := _header(rows)) is not None]
+    found = _under(*_top_and_rest(headed)) if headed else _bare(tables, text, path)
+    if not 1 <= len(found) <= MOST_STUDENTS:
+        raise GpuMathError(f"{path} has {len(found):,} names; a class has 1 to {MOST_STUDENTS:,}")
+    return _told_apart(found, path)
+
+
+def _rows(text: str, delimiter: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    cleaned = [[text_of(cell.replace("\u200b", "")) for cell in row] for row in rows]
+    return [row for row in cleaned if any(row)]
+
+
+def _header(rows: list[list[str]]) -> int | None:
+    for place, row in enumerate(rows[:MOST_TITLES]):
+        kinds = {KIND.get(squash(cell)) for cell in row if not re.search("[,;]", cell)}
+        if "whole" in kinds or {"first", "last"} <= kinds:
+            return place
+    return None
+
+
+def _top_and_rest(headed: list[tuple[int, list[list[str]]]]) -> tuple[list[str], list[list[str]]]:
+    """Of one column, a comma is part of the name, so then the last way to split it is taken."""
+    top, *rest = max(reversed(headed), key=lambda each: each[0])[1]
+    if len(top) == 1:
+        rest = [[", ".join(filter(None, row))] for row in rest]
+    return [squash(cell) for cell in top], rest
+
+
+def _under(headings: list[str], rows: list[list[str]]) -> list[Student]:
+    students, has_parts = [], {"first", "last"} <= {KIND.get(each) for each in headings}
+    for row in rows:
+        cells = dict(zip(headings, row, strict=False))
+        by_kind = {
+            kind: [cells[word] for word in words.split() if cells.get(word)]
+            for kind, words in HEADINGS.items()
+        }
+        parts = _in_one(by_kind["first"][:1] + by_kind["last"][:1]) * has_parts
+        name = parts or next(iter(by_kind["whole"] + by_kind["id"]), "")
+        if name and squash(name) not in NOT_STUDENTS and [*map(squash, row)] != headings:
+            students.append(Student(name, tuple(by_kind["id"])))
+    return students
+
+
+def _in_one(parts: list[str]) -> str:
+    """In Chinese the family name comes first, with no space."""
+    is_chinese = re.fullmatch(r"[\u3400-\u9fff]+", "".join(parts))
+    return "".join(reversed(parts)) if is_chinese else " ".join(parts)
+
+
+def _bare(tables: list[list[list[str]]], text: str, path: Path) -> list[Student]:
+    """A name a line. Other columns are allowed if they are plainly numbers or addresses."""
+    rows = max(tables, key=lambda each: sum(map(len, each)))
+    students = []
+    for row in rows:
+        cells = [cell for cell in row if cell]
+        ids = [cell for cell in cells if re.search(r"[\d@]", cell)] * (len(cells) > 1)
+        words = [cell for cell in cells if cell not in ids]
+        if len(words) != 1 and (ids or ", ".join(words) not in text):  # as in "Lovelace, Ada"
+            raise GpuMathError(NO_HEADING.format(path))
+        students.append(Student(", ".join(words), tuple(ids)))
+    return students
+
+
+def _told_apart(students: list[Student], path: Path) -> list[Student]:
+    """Namesakes would get one sheet, and each other's marks."""
+    times = Counter(Seed(each.name).text for each in students)
+    students = [
+        each._replace(name=f"{each.name} {each.ids[0]}")
+        if each.ids and times[Seed(each.name).text] > 1
+        else each
+        for each in students
+    ]
+    name, most = Counter(Seed(each.name).text for each in students).most_common(1)[0]
+    if most > 1:
+        raise GpuMathError(f"{path} has {name!r} {most} times; add an initial or a number to each")
+    return students
