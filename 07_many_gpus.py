@@ -183,12 +183,17 @@ def fits(job: Job, card: Card) -> bool:
     return verdict(job.need, card) == "fits"
 
 
+def say_if_too_long(model: Model, context: int) -> None:
+    if context > (model.max_positions or context):
+        say(f"The model itself stops at {model.max_positions:,} tokens, so this is a what-if.")
+
+
 def say_the_room(card: Card) -> Quantity:
     room = amount(card.usable_bytes, "B")
     offers = "offers programs" if card.usable_is_known else "has, before the driver takes its part,"
-    say(f"This card {offers} {room.to('GiB')}, which is {room}. CUDA itself takes some of that, "
-        "and some is lost in gaps. So we say that a job fits only if it leaves a tenth free, which "
-        f"means {COMFORTABLE * room} or less.")
+    say(f"This card {offers} {room.to('GiB')}, which is {room}. The runtime takes some of "
+        "that, and some is lost in gaps. So we say that a job fits only if it leaves a tenth free, "
+        f"which means {COMFORTABLE * room} or less.")
     return room
 
 
@@ -218,8 +223,8 @@ def does_it_fit(card: Card, model: Model, context: int, gpus: int, batch: int) -
         observe(f"The cheapest way to make it fit is {listed(changes)}. Then it needs "
                 f"{amount(changed.need, 'B')}.")
     elif not fits(job, card):
-        the_last_resort(job._replace(stage=3, batch=1).thrifty, card)
-    how_far_to_trust_it(job)
+        the_last_resort(job._replace(stage=3, batch=1).thrifty, card, batch)
+    how_far_to_trust_it(job, card)
 
 
 def activations_and_logits(job: Job) -> None:
@@ -271,13 +276,14 @@ def cheapest_first(job: Job) -> Iterator[tuple[list[str], Job]]:
                 activations="recomputed" if recompute else "fused")
 
 
-def the_last_resort(least: Job, card: Card) -> None:
+def the_last_resort(least: Job, card: Card, batch: int) -> None:
     cures = []
     if longest := longest_context(least, card):
         cures.append(f"with --context {longest}")
     if more := [n for n in (2**k for k in range(21)) if fits(least._replace(gpus=n), card)]:
         cures.append(f"with --gpus {more[0]}")
-    observe(f"With every saving at once it needs {amount(least.need, 'B')}, and "
+    alone = ", and one sequence at a time," * (batch > 1)
+    observe(f"With every saving at once{alone} it needs {amount(least.need, 'B')}, and "
             f"{verdict(least.need, card)}. "
             + (f"With those savings it would fit {listed(cures, 'or')}. " if cures else "")
             + "Demo 7 tries training only a small part.")
@@ -301,7 +307,11 @@ def draw_ledgers(name: str, jobs: dict[str, Job], card: Card) -> None:
           [*rows, ["in all", *(amount(job.need, "B", 3) for job in jobs.values())]])
 
 
-def how_far_to_trust_it(job: Job) -> None:
+def how_far_to_trust_it(job: Job, card: Card) -> None:
+    say_if_too_long(job.model, job.context)
+    if job.context and not card.has_tensor("bf16"):
+        say("This card has no bf16, and FlashAttention-2 does not run on it. Make sure that your "
+            "attention is fused some other way, or its scores will come on top of all this.")
     if not job.context:
         observe("For activations and logits, give a context, and a model's name or config.json.")
     elif job.model.unchecked:
@@ -369,7 +379,8 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
         "adding, and needs no ring. Even then each GPU must send its array once, and that is the "
         "floor.")
     if time.exit_bandwidth > time.bandwidth:
-        say("So must each group that a bridge joins, and it can use all its cards' slots at once.")
+        say("We suppose that these cards are linked in small groups, as the table allows. A group "
+            "too must send the array once, but through all of its cards' PCIe slots together.")
     floor = size / amount(time.exit_bandwidth, "B/s")
     round_the_ring = time.steps * (size / gpus) / link
     show({"Floor": floor, "The ring": round_the_ring})
@@ -393,7 +404,7 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
 
 
 def real_all_reduces() -> None:
-    say("The estimate's constants were fitted to NVIDIA's timings, which include these.")
+    say("Where we give an estimate, its constants come from NVIDIA's timings, such as these.")
     a100, timed = published.CARDS["a100"], published.A100_ALL_REDUCES
     ours = [(size, collective_time(a100, "all_reduce", 8, size)) for size, _ in timed]
     floors = [(size / 1e6, time.floor_seconds * 1e6) for size, time in ours]
@@ -517,6 +528,7 @@ def say_what_is_served(serving: Serving, batch: int, gpus: int) -> None:
     users = (f", for {amount(batch, 'users', 7)} with {serving.context:,} tokens of context and a "
              f"cache of {serving.kv_bits:g} bits" if model.layers else "")
     say(f"Take {model.name} at {width} a weight, on {amount(gpus, 'GPUs', 7)}{users}.")
+    say_if_too_long(model, serving.context)
     if model.latent_size and gpus > 1:
         say("Its cache cannot be split by heads, so every GPU keeps the whole latent.")
     elif gpus > model.kv_heads > 0:
@@ -653,7 +665,7 @@ def fine_tuning(card: Card, model: Model, context: int, batch: int, lora: int,
     To fine-tune is to train a finished model a little more. LoRA does so cheaply. It freezes every
     matrix, and learns a correction that is the product of two thin ones, called an adapter. Their
     thin side is its rank. A frozen weight needs no gradient and nothing from Adam. QLoRA goes on to
-    store the frozen matrices in about 4 bits.
+    store the frozen matrices in about 4 bits. We count as PEFT does, the usual library for both.
     """
     if not model.layers:
         stop("That depends on the shape of each matrix, which a bare size does not give. Try a "
@@ -664,7 +676,9 @@ def fine_tuning(card: Card, model: Model, context: int, batch: int, lora: int,
     jobs = {"full": full, "LoRA": adapted,
             "QLoRA": adapted._replace(weight_bits=narrow_bits(model, weight_bits))}
     trained = training_memory(*adapted).trainable_params
-    say(f"At a rank of {rank}, with an adapter on every matrix in the layers of {model.name}:")
+    is_left = trained < lora * model.width * model.experts * model.expert_layers
+    say(f"At a rank of {rank}, with an adapter on every matrix in the layers of {model.name}"
+        f"{', but for its experts, which PEFT passes over' * is_left}:")
     show({"A square matrix": width * width, "Its adapter": rank * (width + width),
           "Trained, in all": percent(amount(trained, digits=12) / model.params)})
 
@@ -685,11 +699,11 @@ def fine_tuning(card: Card, model: Model, context: int, batch: int, lora: int,
     if context:
         more = jobs["LoRA"].ledger["activations"] / full.ledger["activations"]
         observe(f"LoRA saves state, and no activations. Here it keeps {times(more)} as many, since "
-                + ("PEFT, the usual library, makes a copy of the experts' weights."
+                + ("PEFT makes a copy of the experts' weights."
                    if model.expert_layers and more > 1.6 else
-                   "PEFT, the usual library, keeps an fp32 copy of what goes into each adapter."))
+                   "PEFT keeps an fp32 copy of what goes into each adapter."))
     the_best_way(jobs, card)
-    how_far_to_trust_it(adapted)
+    how_far_to_trust_it(adapted, card)
 
 
 def narrow_bits(model: Model, given: float | None) -> float | None:
@@ -715,10 +729,12 @@ def the_best_way(jobs: dict[str, Job], card: Card) -> None:
     for name, job in jobs.items():
         for changes, changed in cheapest_first(job):
             if fits(changed, card):
-                how = f"You have {listed(changes)}" if changes else "Nothing need be changed"
+                how = f"It is enough {listed(changes)}" if changes else "Nothing need be changed"
                 return observe(f"The first of the three ways that can fit is {name}. {how}, and "
                                f"then it needs {amount(changed.need, 'B')}.")
-    observe("At this context, not one of the three is sure to fit on one card.")
+    least = jobs["QLoRA"].thrifty._replace(batch=1)
+    observe("At this context even QLoRA, with both savings and one sequence at a time, "
+            f"{verdict(least.need, card)}.")
 
 
 def how_many_users(card: Card, model: Model, gpus: int, context: int, batch: int, kv_bits: float,
@@ -738,7 +754,7 @@ def how_many_users(card: Card, model: Model, gpus: int, context: int, batch: int
     splits = [n for n in range(1, (model.heads or 1024) + 1) if model.can_split(n)]
     enough = [n for n in splits if serving_verdict(serving, batch, n) == "fits"]
     shown = sorted({*(n for n in (1, 2, 4, 8, gpus) if n in splits), *enough[:1]})
-    table(["GPUs", f"A batch of {batch:,}", "Most users", "Their speed, at most"],
+    table(["GPUs", f"A batch of {batch:,}", "Most users", "With that many, at most"],
           [[n, serving_verdict(serving, batch, n), *fullest(serving, n)] for n in shown])
     if enough:
         several = " That takes several machines." * (enough[0] > (card.link_gpus or 8))
@@ -747,8 +763,23 @@ def how_many_users(card: Card, model: Model, gpus: int, context: int, batch: int
     else:
         observe("No split of the matrices over these cards would do. Try fewer --weight-bits or "
                 "--kv-bits, or a shorter --context.")
+    if weight_bits in (2, 3, 4) and model.layers:
+        with_its_scales(serving, batch, splits)
     observe("These speeds are limits that no engine can pass. They leave out demo 5's all-reduces "
             "and launches, and suppose that every user has filled the context.")
+
+
+def with_its_scales(serving: Serving, batch: int, splits: list[int]) -> None:
+    """A quarter of a bit is a 16-bit scale and offset for every 128 weights."""
+    model, bare = serving.model, serving.weight_bits or 16
+    tables = min(1, (1 + (model.active_params > model.params_read_per_token))
+                 * model.vocabulary * model.width / model.params)
+    real = serving.but(weight_bits=(bare + 0.25) * (1 - tables) + 16 * tables)
+    enough = [n for n in splits if serving_verdict(real, batch, n) == "fits"]
+    observe(f"Those are bare {bare:g}-bit weights. A real checkpoint adds scales, and keeps its "
+            f"tables wide, for about {real.weight_bits:.1f} bits in all. Then "
+            + (f"the fewest cards is {enough[0]:,}" if enough else "no split would do")
+            + ". Give its config.json, to be sure.")
 
 
 def serving_verdict(serving: Serving, batch: int, gpus: int) -> str:

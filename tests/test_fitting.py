@@ -162,3 +162,23 @@ def test_a_bad_lora_gets_its_reason(lecture, flags, why):
 def test_heads_that_the_gpus_do_not_divide():
     with pytest.raises(GpuMathError, match=r"6 GPUs cannot share the 32 heads .* 1, 2, 4, 8"):
         decode_step(A100, read_model("Llama-2-7B"), gpus=6)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [  # two tables of 151,936 x 5,120 at 16 bits, and the rest at 4.25
+        (
+            "8 qwen3-32b --card l40s --weight-bits 4 --batch 16",
+            "4.8 bits in all. Then the fewest cards is 4",
+        ),
+        ("8 llama-3-70b", "stops at 8,192 tokens"),
+        ("7 llama-3-70b", "stops at 8,192 tokens"),
+        ("2 qwen3-32b --card 4090 --batch 16", "and one sequence at a time, it needs"),
+        ("7 gpt-oss-20b", "but for its experts"),
+        ("7 qwen3-30b-a3b", "the layers of Qwen3-30B-A3B:"),
+        ("7 llama-3.1-8b --card t4", "one sequence at a time, does not fit"),
+    ],
+)
+def test_what_could_mislead_is_said(lecture, flags, said):
+    number, model, *rest = flags.split()
+    assert said in lecture(7, "--demo", number, "--model", model, "--context", "16k", *rest).text

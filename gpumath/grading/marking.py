@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,13 +41,17 @@ class Marked(NamedTuple):
 
 
 def mark(questions: Sequence[Question], text: str) -> Marked:
+    @cache
+    def marked(number: int, typed: str) -> Mark:
+        return _mark(questions[number - 1], typed)
+
     def suits(number: int, typed: str) -> bool:
-        return _mark(questions[number - 1], typed).verdict in ("right", "wrong")
+        return marked(number, typed).verdict in ("right", "wrong")
 
     lines = _without_the_sheet(text, questions).splitlines()
     lines = [re.sub(r"^[-*•]\s+", "", tidy(line)) for line in lines]
     answers, faults = answers_in(lines, len(questions), suits)
-    return Marked([_mark(q, answers.get(n, "")) for n, q in enumerate(questions, 1)], faults)
+    return Marked([marked(n, answers.get(n, "")) for n in range(1, len(questions) + 1)], faults)
 
 
 def _without_the_sheet(text: str, questions: Sequence[Question]) -> str:

@@ -47,7 +47,7 @@ def read_roster(path: Path) -> list[Student]:
 def _rows(text: str, delimiter: str) -> list[list[str]]:
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     cleaned = [[text_of(cell.replace("\u200b", "")) for cell in row] for row in rows]
-    return [row for row in cleaned if any(row)]
+    return [row for row in cleaned if squash("".join(row))]
 
 
 def _header(rows: list[list[str]]) -> int | None:

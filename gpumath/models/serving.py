@@ -45,5 +45,7 @@ class Serving:
 
 def _most(holds: Callable[[int], bool]) -> int | None:
     """The largest count for which it holds; None if it always does."""
-    most = bisect_left(range(1, LARGEST_SIZE + 1), True, key=lambda count: not holds(count))
-    return most if most < LARGEST_SIZE else None
+    if holds(LARGEST_SIZE):
+        return None
+    beyond = next(n for n in (2**8, 2**16, LARGEST_SIZE) if not holds(n))  # most answers are small
+    return bisect_left(range(1, beyond), True, key=lambda count: not holds(count))

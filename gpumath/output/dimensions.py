@@ -63,6 +63,7 @@ def combined(left: Powers, right: Powers, sign: int) -> Powers:
     return frozenset((base, power) for base, power in powers.items() if power)
 
 
+@cache
 def unit_name(powers: Powers, plural: bool = True) -> str:
     for name, parts in COMPOUND.items():
         if dict(powers) == parts:
