@@ -264,8 +264,9 @@ def whole_bill(specs: ModuleType, card: Card) -> None:
     observe("All three do the same arithmetic, yet the CPU pays "
             f"{times(bills['CPU'] / bills['TPU'])} what the TPU pays. The whole difference is "
             "reuse.")
-    observe("The reuse is assumed, so this illustrates the argument and proves nothing. Real chips "
-            "also keep the sum in 32 bits, which makes the arithmetic "
+    observe("The reuse is only guessed here. Lecture 9 works it out: the CPU stays far behind, but "
+            "most of the TPU's lead over the GPU goes.")
+    observe("Real chips also keep the sum in 32 bits, which makes the arithmetic "
             f"{pj['int8_mult'] + pj['int32_add']}.")
 
 

@@ -17,7 +17,7 @@ docs/cards-and-models.md describes every optional field.
 
 from dataclasses import replace
 
-from gpumath import SM, Adder, Card
+from gpumath import SM, Adder, ArrayChip, Card
 
 # fmt: off
 
@@ -415,7 +415,49 @@ CARDS["m4-max"] = Card(  # Apple publishes no peak, cache size or power
     sources="Apple's announcement; device reports; Philip Turner's metal-benchmarks",
 )
 
-# ---- Energy, in picojoules (lecture 1) ----------------------------------------------------------
+# ---- Chips built round large arrays (lecture 9) -------------------------------------------------
+# --card does not read these. Figures are for a whole chip. Leave out a clock or a peak that is not
+# known. Only the first TPU's paper was read at length; the other clocks are second-hand.
+
+ARRAY_CHIPS = {
+    "tpu-v1": ArrayChip(name="TPU v1", cores=1, arrays_per_core=1, array=(256, 256), format="int8",
+                        clock_mhz=700, datasheet_tflops=92, dram_gb_s=34,
+                        sources="Jouppi et al., ISCA 2017"),
+    "tpu-v2": ArrayChip(name="TPU v2", cores=2, arrays_per_core=1, array=(128, 128), format="bf16",
+                        clock_mhz=700, datasheet_tflops=46, dram_gb_s=700,
+                        sources="Jouppi et al., IEEE Micro 2026; JAX; Wikipedia"),
+    "tpu-v3": ArrayChip(name="TPU v3", cores=2, arrays_per_core=2, array=(128, 128), format="bf16",
+                        clock_mhz=940, datasheet_tflops=123, dram_gb_s=900,  # JAX says 140 TFLOP/s
+                        sources="Google Cloud's documentation; JAX; Wikipedia"),
+    "tpu-v4i": ArrayChip(name="TPU v4i", cores=1, arrays_per_core=4, array=(128, 128),
+                         format="bf16", clock_mhz=1050, datasheet_tflops=138, dram_gb_s=614,
+                         sources="Jouppi et al., ISCA 2021; JAX"),
+    "tpu-v4": ArrayChip(name="TPU v4", cores=2, arrays_per_core=4, array=(128, 128), format="bf16",
+                        clock_mhz=1050, datasheet_tflops=275, dram_gb_s=1200,
+                        sources="Jouppi et al., ISCA 2023; Google Cloud's documentation"),
+    "tpu-v5e": ArrayChip(name="TPU v5e", cores=1, arrays_per_core=4, array=(128, 128),
+                         format="bf16", clock_mhz=1500, clock_is_informal=True,
+                         datasheet_tflops=197, dram_gb_s=819,
+                         sources="Google Cloud's documentation; JAX; How to Scale Your Model"),
+    "tpu-v5p": ArrayChip(name="TPU v5p", cores=2, arrays_per_core=4, array=(128, 128),
+                         format="bf16", clock_mhz=1750, clock_is_informal=True,
+                         datasheet_tflops=459, dram_gb_s=2765,
+                         sources="Google Cloud's documentation; JAX; Wikipedia"),
+    "tpu-v6e": ArrayChip(name="TPU v6e", cores=1, arrays_per_core=2, array=(256, 256),
+                         format="bf16", datasheet_tflops=918, dram_gb_s=1638,
+                         sources="Google Cloud's documentation; JAX"),
+    "tpu-7x": ArrayChip(name="TPU7x", cores=2, arrays_per_core=2, array=(256, 256), format="bf16",
+                        datasheet_tflops=2307, dram_gb_s=7300,
+                        sources="Google Cloud's documentation; Jouppi et al., IEEE Micro 2026"),
+    "ascend-910": ArrayChip(name="Ascend 910", cores=32, arrays_per_core=1, array=(16, 16, 16),
+                            format="fp16", datasheet_tflops=256,
+                            sources="Huawei at Hot Chips 2019, through press reports"),
+    "ascend-910b3": ArrayChip(name="Ascend 910B3", cores=20, arrays_per_core=1, array=(16, 16, 16),
+                              format="fp16", clock_mhz=1800,
+                              sources="Huawei's CANN configuration files, as users quote them"),
+}
+
+# ---- Energy, in picojoules (lectures 1 and 9) ---------------------------------------------------
 # Memory rows are for one read of 64 bits.
 
 # M. Horowitz, "Computing's Energy Problem", ISSCC 2014, figure 1.1.9.

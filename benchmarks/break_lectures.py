@@ -12,8 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 DECODE, DATASHEET = "gpumath/models/inference.py", "gpumath/arithmetic/datasheet.py"
 LEDGER = "gpumath/models/training_ledger.py"
+REUSE = "gpumath/arithmetic/reuse.py"
 MEMORY = "gpumath/simulator/core/global_memory.py"
-NAMES = ["formulas", "syllabus", "later_formulas", "counters", "reductions", "fitting"]
+NAMES = ["formulas", "syllabus", "later_formulas", "counters", "reductions", "fitting", "reuse"]
 TESTS = [f"tests/test_{name}.py" for name in NAMES]
 
 # What goes wrong; in which lecture or file; the text that is there; and what takes its place.
@@ -87,6 +88,11 @@ BREAKS: list[tuple[str, int | str, str, str]] = [
     ("a shuffle is left out", 8, "x[i]\n    for gap in (16, 8,", "x[i]\n    for gap in (8,"),
     ("a race is no problem", 8, '" if problems else', '" if not problems else'),
     ("the tree is a loop", 8, '"a tree": as_a_tree(x)', '"a tree": one_at_a_time(x)'),
+    ("a sum is read before it is begun", REUSE, "a, b, writes - m * n,", "a, b, writes,"),
+    ("the weights load in no time", REUSE, "rows + m + skew", "m + skew"),
+    ("the bound loses its 2", 9, "2 * fmas / s**0.5", "fmas / s**0.5"),
+    ("the paper's FMAs are taken for FLOP", 9, "amount(2 * fmas,", "amount(fmas,"),
+    ("the array's sums are never read back", 9, "4 * (array.c_reads + ", "4 * ("),
 ]
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpumath._release_1 import answer_to_old_names
+from gpumath.arithmetic.array_chip import ArrayChip
 from gpumath.arithmetic.attention import attention_time
 from gpumath.arithmetic.card import SM, Adder, Card
 from gpumath.arithmetic.collectives import collective_time
@@ -10,6 +11,7 @@ from gpumath.arithmetic.datasheet import check_datasheet
 from gpumath.arithmetic.formats import FORMATS
 from gpumath.arithmetic.gemm import gemm_time
 from gpumath.arithmetic.occupancy import occupancy
+from gpumath.arithmetic.reuse import loop_traffic, systolic
 from gpumath.arithmetic.roofline import roofline
 from gpumath.arithmetic.rounding import round_to
 from gpumath.basics.errors import GpuMathError
@@ -28,6 +30,7 @@ __all__ = [
     "FORMATS",
     "SM",
     "Adder",
+    "ArrayChip",
     "Card",
     "DecodeStep",
     "GpuMathError",
@@ -41,11 +44,13 @@ __all__ = [
     "lane_maps",
     "lecture",
     "load_specs",
+    "loop_traffic",
     "occupancy",
     "prefill",
     "read_model",
     "roofline",
     "round_to",
+    "systolic",
     "tensor_matmul",
     "trace_dot",
     "training_memory",

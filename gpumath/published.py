@@ -6,6 +6,7 @@ those are kept here, where no edit of hw_specs.py can reach them.
 
 from dataclasses import replace
 
+from gpumath.arithmetic.array_chip import ArrayChip
 from gpumath.arithmetic.card import SM, Card
 
 # Only what a floor or an estimate depends on.
@@ -181,3 +182,24 @@ A100_SM_SWEEP = (
     [(1, 30.8), (2, 62), (4, 123), (8, 244), (16, 460), (32, 879), (64, 1452), (96, 1659),
      (108, 1666)],
 )  # fmt: skip
+
+# Jouppi et al., ISCA 2017. Name, FMAs for each byte of weights, and TFLOP/s achieved; then the
+# percentages of its ticks that the array spent working, waiting for weights, and shifting them in.
+FIRST_TPU = ArrayChip(
+    name="TPU v1",
+    cores=1,
+    arrays_per_core=1,
+    array=(256, 256),
+    format="int8",
+    clock_mhz=700,
+    datasheet_tflops=92,
+    dram_gb_s=34,
+)
+FIRST_TPU_RUNS = [
+    ("MLP0", 200, 12.3, 12.7, 53.9, 15.9),
+    ("MLP1", 168, 9.7, 10.6, 44.2, 13.4),
+    ("LSTM0", 64, 3.7, 8.2, 58.1, 15.8),
+    ("LSTM1", 96, 2.8, 10.5, 62.1, 17.1),
+    ("CNN0", 2888, 86.0, 78.2, 0.0, 0.0),
+    ("CNN1", 1750, 14.1, 46.2, 28.1, 7.0),
+]

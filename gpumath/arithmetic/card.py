@@ -34,7 +34,7 @@ class Adder:
     mma_sync_uses_fp16: bool = False  # fp8 through mma.sync runs on the fp16 adder
 
     def __post_init__(self) -> None:
-        _check_fields(self, signed=["floor_fp32", "floor_fp16"])
+        check_fields(self, signed=["floor_fp32", "floor_fp16"])
         check_count("block", self.block, high=64)
         check_count("kept_bits", self.kept_bits, high=40)
         check_count("result_bits", self.result_bits, high=23)
@@ -90,7 +90,7 @@ class SM(Tabled):
         )
 
     def __post_init__(self) -> None:
-        _check_fields(self, from_zero=["fp64_lanes", "tensor_cores", "reserved_shared_bytes"])
+        check_fields(self, from_zero=["fp64_lanes", "tensor_cores", "reserved_shared_bytes"])
         if self.compute_capability and not re.fullmatch(r"\d+\.\d+", self.compute_capability):
             raise GpuMathError('compute_capability is written like "8.6"', "compute_capability")
         if self.tensor_cores == 0 and self.tensor_fma:
@@ -157,7 +157,7 @@ class Card(Tabled):
     def __post_init__(self) -> None:
         if not isinstance(self.sm, SM):
             raise GpuMathError('sm must be an SM design, such as CARDS["a10"].sm', "sm")
-        _check_fields(self)
+        check_fields(self)
         if self._first is None:
             object.__setattr__(self, "_first", {n: getattr(self, n) for n in BEHIND_THE_PEAKS})
         for clock in ("clock_mhz", "tensor_clock_mhz", "base_clock_mhz"):
@@ -297,9 +297,7 @@ def check_card(card: object) -> None:
         )
 
 
-def _check_fields(
-    part: Adder | SM | Card, signed: Sequence[str] = (), from_zero: Sequence[str] = ()
-) -> None:
+def check_fields(part: Any, signed: Sequence[str] = (), from_zero: Sequence[str] = ()) -> None:
     """Check each field against its annotation, and store numbers as Python's own."""
     for each in fields(part):
         name, value = each.name, getattr(part, each.name)

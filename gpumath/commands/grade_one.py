@@ -7,11 +7,12 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from gpumath import cuda, load_specs
+from gpumath import cuda
 from gpumath.basics.errors import GpuMathError
 from gpumath.commands import numba_stand_in
 from gpumath.grading.course_labs import LABS, judge_lab
 from gpumath.grading.kernel_only import kernel_from
+from gpumath.specs.places import load_specs
 
 MOST_BYTES = 4 * 2**30
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpumath.basics.errors import GpuMathError
 from gpumath.basics.text_files import read_text
 from gpumath.basics.typed import tidy
-from gpumath.grading.layouts import answers_in
+from gpumath.grading.answer_lines import answers_in
 from gpumath.grading.question import Question
 from gpumath.output.blocks import Paragraph, text_of
 from gpumath.output.spelling import in_ascii

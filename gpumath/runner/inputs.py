@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from gpumath.arithmetic.card import Card
+from gpumath.arithmetic.reuse import loop_traffic
 from gpumath.basics.errors import GpuMathError
 from gpumath.models.builtin import DEFAULT_MODEL
 from gpumath.models.inference import decode_step
@@ -84,6 +85,9 @@ class Inputs:
             self.defaults |= {"model": model, "context": min(USUAL_CONTEXT, limit)}
             if "lora" in self.given and flags.wanted["lora"].read is LATER["lora"].read:
                 training_memory(model, lora_rank=self.given["lora"])  # can it be done?
+        if "loops" in self.given and flags.wanted["loops"].read is LATER["loops"].read:
+            m, n, k = self.given.get("gemm") or KNOWN["gemm"].usual
+            loop_traffic(m, n, k, self.given["loops"])  # do they fit?
         if {"flops", "bytes"} <= flags.wanted.keys():
             typed = {"flops", "bytes", "time"} & self.given.keys()
             if typed and not {"flops", "bytes"} <= typed:
@@ -101,6 +105,8 @@ class Inputs:
         sizes = seed.sizes()
         if not self.defaults["context"]:  # a model of which only the size is known
             del sizes["context"]
+        if "loops" in self.given:  # they were typed for one product
+            del sizes["gemm"]
         self.given = sizes | self.given | {"card": self.card, "cards": self.cards}
 
     @property

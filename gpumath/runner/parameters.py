@@ -91,6 +91,20 @@ def _read_capacity(what: str, text: str) -> int:
     return int(size)
 
 
+def _read_memory(what: str, text: str) -> int:
+    if (size := _read_capacity(what, text)) < 6:
+        raise GpuMathError(f"{what} must hold three words of 2 B, one from each matrix; try 32KB")
+    return size
+
+
+def _read_array(what: str, text: str) -> tuple[int, int]:
+    """One number is a square."""
+    sides = [read_count(what, side) for side in re.split("[xX*×]", tidy(text))]
+    if len(sides) > 2:
+        raise GpuMathError(f"{what} takes rows and columns, as in 128x128; got {text!r}")
+    return sides[0], sides[-1]
+
+
 def _read_gpus(what: str, text: str) -> int:
     if not re.search(r"[kKmM]$", tidy(text)):
         return read_count(what, text, 1, MOST_GPUS)
@@ -176,6 +190,9 @@ KNOWN = {
 LATER = {
     "micro_batches": Flag("N", read_count, 32, "the pieces that a pipeline cuts a batch into"),
     "lora": Flag("RANK", _count_from(-LARGEST_SIZE), 16, "the rank of LoRA's adapters"),
+    "loops": Flag("NEST", lambda _, text: text, None, 'your own loops, such as "m64 n32 k128"'),
+    "memory": Flag("BYTES", _read_memory, 2**15, "the size of the SRAM", lambda b: f"{b >> 10}KB"),
+    "array": Flag("RxC", _read_array, (128, 128), "a systolic array's rows and columns"),
 }
 
 

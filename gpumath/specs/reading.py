@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from gpumath.arithmetic.array_chip import ArrayChip
 from gpumath.arithmetic.card import SM, Adder, Card
 from gpumath.basics.checks import check_number
 from gpumath.basics.errors import GpuMathError
@@ -22,6 +23,7 @@ _AT_45NM = [*_ARITHMETIC, *_SRAM, "dram_read64_low", "dram_read64_high", "instr_
 _AT_7NM = [*_ARITHMETIC, *_SRAM, "ddr_read64", "hbm2_read64_low", "hbm2_read64_high"]
 _STRINGS_AND_COMMENTS = r'''"""(?s:.*?)"""|"[^"\n]*"|'[^'\n]*'|#.*'''
 _PLAIN_SIGNS = str.maketrans("\u3001\u2018\u2019\u201c\u201d", ",''\"\"")
+ENTRIES: dict[str, type] = {"CARDS": Card, "ARRAY_CHIPS": ArrayChip}
 NEEDED_KEYS = {
     "CARDS": [],
     "ENERGY_45NM_PJ": _AT_45NM,
@@ -39,7 +41,7 @@ def read_specs(path: Path) -> ModuleType:
         exec(_compiled(source, str(path)), vars(specs))
     except Exception as problem:
         raise _explain(problem, path) from None
-    for name in NEEDED_KEYS:
+    for name in [*NEEDED_KEYS, *["ARRAY_CHIPS"] * bool(getattr(specs, "ARRAY_CHIPS", None))]:
         try:
             _check_table(name, getattr(specs, name, None))
         except GpuMathError as mistake:
@@ -58,17 +60,18 @@ def _check_table(name: str, table: object) -> None:
             f"the lectures need a table named {name}, with entries. "
             "`gpumath init NEW_FOLDER` writes a file to copy it from."
         )
-    for key in NEEDED_KEYS[name]:
+    for key in NEEDED_KEYS.get(name, []):
         if key not in table:
             raise GpuMathError(f"{name} has lost {key!r}, which lecture 1 needs")
     for key, value in table.items():
         entry = f"{name}[{key!r}]"
         if not isinstance(key, str):
             raise GpuMathError(f"the key of {entry} needs quotes", key)
-        if name == "CARDS" and not isinstance(value, Card):
+        if not isinstance(value, kind := ENTRIES.get(name, object)):
             hint = "; is there a comma after its closing bracket?" if type(value) is tuple else ""
-            raise GpuMathError(f"{entry} must be a Card(...){hint}", key)
-        if name == "CARDS":
+            article = "a" if kind is Card else "an"
+            raise GpuMathError(f"{entry} must be {article} {kind.__name__}(...){hint}", key)
+        if name == "CARDS" and isinstance(value, Card):
             _check_card(entry, key, value)
         if name == "ENERGY_LABELS" and not isinstance(value, str):
             raise GpuMathError(f"{entry} must be text", key)
@@ -104,7 +107,7 @@ def _explain(problem: Exception, path: Path) -> GpuMathError:
 
     message, field = str(problem), getattr(problem, "field", None)
     if misspelt := re.search(r"(\w+)\.__init__.*unexpected keyword argument '(\w+)'", message):
-        part = {"SM": SM, "Adder": Adder}.get(misspelt[1], Card)
+        part = {"SM": SM, "Adder": Adder, "ArrayChip": ArrayChip}.get(misspelt[1], Card)
         field = misspelt[2]
         message = str(
             unknown("keyword", field, [f.name for f in dataclasses.fields(part) if f.repr])

@@ -1,0 +1,277 @@
+"""Lecture 9: the counting rule and the systolic array, against other tools and against traces."""
+
+import csv
+import json
+import math
+import random
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+from conftest import CARDS, handed_out, script, shared, write_specs
+from worked import close, each_card
+
+from gpumath import GpuMathError, load_specs, loop_traffic, published, systolic
+
+
+def rows_in(name):
+    return [*csv.DictReader(shared(f"reuse/{name}.csv").read_text().splitlines()[1:])]
+
+
+def four(moved):
+    return [moved.a_reads, moved.b_reads, moved.c_reads, moved.c_writes]
+
+
+def test_against_zigzag():
+    rows = rows_in("traffic_zigzag")
+    assert len(rows) == 304
+    for row in rows:
+        nests = {1: row["outer_loops"], 2: f"{row['outer_loops']} {row['middle_loops']}"}
+        for level, loops in nests.items():
+            theirs = [row[f"{x}_{level}"] for x in ("a_reads", "b_reads", "c_reads", "c_writes")]
+            ours = loop_traffic(*(int(row[x]) for x in "mnk"), loops)
+            assert not theirs[0] or four(ours) == [*map(int, theirs)], row
+
+
+def test_against_scale_sim():
+    rows = rows_in("systolic_scalesim")
+    assert len(rows) == 299
+    for row in rows:
+        m, n, k, r, c = (int(row[x]) for x in ("m", "n", "k", "rows", "columns"))
+        ours, last_clock = systolic(m, n, k, r, c, row["dataflow"]), int(row["total_cycles"])
+        too_high = (r + c) * ours.passes * (row["dataflow"] == "os")
+        assert [ours.clocks - 1, ours.a_reads, ours.b_reads, ours.c_writes + too_high] == [
+            int(row[x]) for x in ("total_cycles", "a_reads", "b_reads", "c_writes")
+        ]
+        theirs = float(row["overall_util_pct"]) * last_clock / (last_clock + 1)
+        assert 100 * ours.utilisation == pytest.approx(theirs, abs=1e-4)
+
+
+def traced(sizes, loops, tile):
+    """Run the loops, with the elements of one tile of each matrix in the memory."""
+    held, begun, moved = dict.fromkeys(("mk", "kn", "mn"), frozenset()), set(), [0] * 4
+    for steps in product(*(range(trips) for _, trips in loops)):
+        start = dict.fromkeys("mnk", 0)
+        for (index, trips), step in zip(loops, steps, strict=True):
+            start[index] = start[index] * trips + step
+        span = {x: range(sizes[x])[start[x] * tile[x] :][: tile[x]] for x in "mnk"}
+        for place, matrix in enumerate(held):
+            wanted = frozenset(product(*(span[x] for x in matrix)))
+            new, held[matrix] = wanted - held[matrix], wanted
+            moved[place] += len(new & begun if matrix == "mn" else new)
+        moved[3] += len(new)
+        begun |= new
+    return moved
+
+
+def test_against_a_trace_of_every_element():
+    draw = random.Random(9)
+    for _ in range(400):
+        tile, sizes, loops = {x: draw.randint(1, 4) for x in "mnk"}, {}, []
+        for x in "mnk":
+            own = [draw.randint(1, 3) for _ in range(draw.randint(0, 2))]
+            sizes[x] = tile[x] * math.prod(own) - (len(own) == 1) * draw.randrange(tile[x])
+            loops += [(x, trips) for trips in own]
+        draw.shuffle(loops)
+        ours = loop_traffic(*sizes.values(), " ".join(f"{x}{trips}" for x, trips in loops))
+        assert four(ours) == traced(sizes, loops, tile), (sizes, loops)
+
+
+def keeping_sums(a, b):
+    """One pass of an output-stationary array: its sums, and its clocks."""
+    (rows, k), columns = a.shape, b.shape[1]
+    left, top, sums = np.zeros((3, rows, columns))
+    is_live, clocks, done = np.zeros((rows, columns), bool), 0, 0
+    while done < k:
+        left, top, is_live = np.roll(left, 1, 1), np.roll(top, 1, 0), np.roll(is_live, 1, 1)
+        is_live[:, 0] = [0 <= clocks - r < k for r in range(rows)]
+        left[:, 0] = [a[r, clocks - r] if is_live[r, 0] else 0 for r in range(rows)]
+        top[0] = [b[clocks - c, c] if 0 <= clocks - c < k else 0 for c in range(columns)]
+        sums, clocks, done = sums + left * top, clocks + 1, done + is_live[-1, -1]
+    return sums, clocks
+
+
+@pytest.mark.parametrize("dataflow", ["ws", "os"])
+def test_against_an_array_that_is_stepped(dataflow):
+    draw = np.random.default_rng(9)
+    for _ in range(60):
+        (m, n, k), (r, c) = draw.integers(1, 9, 3), draw.integers(1, 5, 2)
+        a, b = draw.integers(1, 9, (m, k)), draw.integers(1, 9, (k, n))
+        wide_a, wide_b = np.pad(a, (0, 4)), np.pad(b, (0, 4))
+        total, clocks, counts = np.zeros((m + 4, n + 4)), 0, np.zeros(3)
+        for i, j in product(range(0, k if dataflow == "ws" else m, r), range(0, n, c)):
+            if dataflow == "ws":
+                x, y, top = wide_a[:m, i : i + r], wide_b[i : i + r, j : j + c], 0
+                sums, frames = script(9)["stepped"](x.tolist(), y.tolist())
+                clocks += len(frames)
+            else:
+                x, y, top = wide_a[i : i + r, :k], wide_b[:k, j : j + c], i
+                sums, taken = keeping_sums(x, y)
+                clocks += taken
+            total[top : top + len(sums), j : j + c] += sums
+            counts += [*map(np.count_nonzero, (x, y, sums))]
+        ours = systolic(m, n, k, r, c, dataflow)
+        assert (total[:m, :n] == a @ b).all() and ours.clocks == clocks
+        assert [ours.a_reads, ours.b_reads, ours.c_writes] == [*counts]
+
+
+def test_the_search_finds_what_brute_force_does():
+    draw = random.Random(9)
+    for _ in range(25):
+        gemm, words = tuple(draw.randint(1, 9) for _ in "mnk"), draw.randint(3, 40)
+        tiles = product(*(range(1, size + 1) for size in gemm))
+        trips = {
+            tuple(f"{x}{-(-size // side)}" for x, size, side in zip("mnk", gemm, t, strict=True))
+            for t in tiles
+            if t[0] * t[1] + t[1] * t[2] + t[0] * t[2] <= words
+        }
+        least = min(loop_traffic(*gemm, " ".join(o)).words for t in trips for o in permutations(t))
+        best = loop_traffic(*gemm, script(9)["best_loops"](gemm, words))
+        assert best.words == least and script(9)["room_for"](best.tile) <= words
+
+
+def test_nests_as_people_type_them():
+    typed = ["M64, N32, K1,024", "m=64 n=32 k=1024", " m 64;n:32\tk１０２４ "]
+    assert {loop_traffic(*[4096] * 3, each).tile for each in typed} == {(64, 128, 4)}
+
+
+@pytest.mark.parametrize(
+    ("loops", "why"),
+    [
+        ("m4 j2", "loop 2, 'j2', must be m, n or k"),
+        ("m4 n2 k0", "loop 3, 'k0'"),
+        ("mnk", "loop 1, 'mnk'"),
+        ("m4 n101", "loop 2, n101, does not fit the product: it has more trips than n = 100"),
+        ("m64", "loop 1, m64, does not fit the product: no one size of tile"),
+        ("k10 m2 k3", "loop 3, k3, does not fit the product: where loops share an index"),
+    ],
+)
+def test_a_bad_nest_names_its_loop(lecture, loops, why):
+    done = lecture(9, "--gemm", "100x100x100", "--loops", loops, status=2)
+    assert why in done.err and not done.out
+
+
+@pytest.mark.parametrize("bad", [(1, 1, 1, 0, 1), (1, 1.5, 1, 1, 1), (1, 1, 1, 1, 1, "is")])
+def test_a_bad_array(bad):
+    with pytest.raises(GpuMathError):
+        systolic(*bad)
+
+
+def test_loop_order(demo):
+    shown = demo(9, 1, "--loops", "m64 n32 k128")
+    assert [row[1:] for row in shown.tables[0]] == [[8, 8, 4, 0], [4, 8, 8, 4]]
+    assert [[int(x.split()[-2]) for x in p.splitlines()] for p in shown.pictures] == [
+        [8, 8, 4],
+        [4, 8, 8],
+    ]
+    assert [shown.rows[order] for order in ("m n k", "m k n", "k m n")] == [[2, 1], [3, 1], [3, 2]]
+    assert "0.02368 words for each FMA" in shown.said and "14,336 words fit" in shown.said
+    assert "do not fit" in demo(9, 1, "--loops", "m64 n32 k128", "--memory", "16KB").said
+
+
+def test_tiles_and_the_bound(demo):
+    shown = demo(9, 2)
+    assert [row[-1] for row in shown.tables[0]] == close([1.0005, 0.03149, 0.01611])
+    assert [*shown.steps.values()] == [1_073_709_056, 3 * 4096**2, 1_107_296_256]
+    assert "3.1% above what no order" in shown.said
+
+
+@pytest.mark.parametrize("gemm", ["1024x1024x1024", "4096x4096x4096", "16x4096x4096"])
+def test_dataflows(demo, gemm):
+    theirs = [
+        [float(row["best_pj"]), float(row["worst_pj"])]
+        for row in rows_in("dataflow_search")
+        if row["prices"] == "horowitz" and "x".join(row[x] for x in "mnk") == gemm
+    ]
+    shown = demo(9, 3, "--gemm", gemm)
+    assert [[row[3], row[5]] for row in shown.tables[0]] == close(theirs)
+    assert "the dataflow hardly matters" in shown.said
+
+
+def test_the_array(demo):
+    shown = demo(9, 4)
+    frames = script(9)["stepped"]([[1] * 3] * 3, [[1] * 3] * 3)[1]
+    assert [*map(len, frames)] == [0, 0, 0, 1, 3, 6, 7, 6, 3, 1]
+    assert "The product is right, and took 10 ticks" in shown.said and "take 7" in shown.said
+    assert [row[2] for row in shown.tables[0][:4]] == [383, 510, 1406, 2040]
+    assert [row[4] for row in shown.tables[0][:3]] == close([100 / 128, 100, 100])
+    assert demo(9, 4, "--array", "8x32").tables[0][0][:3] == ["1 × 32 × 8", 1, 47]
+
+
+def test_the_tpus(demo):
+    shown = demo(9, 5)
+    assert [*shown.steps.values()] == close([91.75e12, 2699, 1349, 18.97])
+    assert [round(row[-1]) for row in shown.tables[0]] == [90, 85, 85, 43, 94, 15]
+    assert "holds for 6 of the 6" in shown.said and "19.1% to 19.6%" in shown.said
+    checks = ["yes"] * 5 + ["weak"] * 2 + ["no: 3,502 MHz", "no: 4,400 MHz", "no: 977 MHz"]
+    assert [row[-1] for row in shown.tables[1]] == [*checks, "no peak given"]
+
+
+def test_the_chips_and_runs_are_the_sources():
+    chips = json.loads(shared("reuse/array_chips.json").read_text())["chips"]
+    ours = [*load_specs().ARRAY_CHIPS.values()]
+    for chip, theirs in zip([published.FIRST_TPU, *ours], [chips[0], *chips], strict=False):
+        facts = {key: each["value"] for key, each in theirs.items() if isinstance(each, dict)}
+        for key in ("cores", "arrays_per_core", "clock_mhz", "dram_gb_s"):
+            assert getattr(chip, key) == facts.get(key)
+        assert [*chip.array] == facts["array"]
+        assert chip.datasheet_tflops == (facts["published_tera_ops"] or {}).get(chip.format)
+    columns = ["fma_per_weight_byte", "tera_ops", "active_pct", "weight_stall_pct"]
+    assert [
+        (row["app"], *(float(row[x]) for x in [*columns, "weight_shift_pct"]))
+        for row in rows_in("tpu_v1_apps")
+    ] == published.FIRST_TPU_RUNS
+
+
+def test_the_bill(demo):
+    shown = demo(9, 6)
+    cpu = 0.23 + 70 + 2.5 * (2 + 8 / 128) + 162.5 * (2 / 64 + 4 / 4096)
+    bills = [shown.steps[name] for name in ("CPU", "GPU", "TPU", "GPU, in all", "TPU, in all")]
+    assert bills == pytest.approx([cpu, 0.566, 0.553, 1.27, 0.895], rel=0.003)
+    assert "paid 2.38× what the TPU paid, and now it pays 1.02×" in shown.said
+
+
+@each_card
+def test_the_keys(keys, key, p):
+    assert keys(9, key) == close(
+        [
+            p.dram / 2,
+            math.sqrt(CARDS[key].sm.shared_kib * 512) / 2,
+            p.watts / 8.625e-12,
+            382 + p.sms,
+            p.peak / 32_768 / p.hz,
+            32 * p.sms / 6,
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--gemm 1x1x1 --memory 6 --array 1", "No tile for 16"),
+        ("--gemm 1x4096x4097", "padded to fill them"),
+        ("--gemm 1e9x1e9x1e9 --array 1e9", "sides of up to 1,048,576"),
+        ("--gemm 5040x5040x5040 --memory 100MB", "over 50,000 tilings"),
+        ("--gemm 64x64x64", "is 0% above what no order"),
+    ],
+)
+def test_odd_sizes(lecture, flags, said):
+    assert said in lecture(9, *flags.split()).text
+
+
+def test_a_readers_own_chip(lecture, tmp_path):
+    chip = 'ArrayChip(name="Mine", cores=2, arrays_per_core=1, format="bfloat16", clock_mhz=1000, '
+    write_specs(tmp_path, f'ARRAY_CHIPS["a"] = {chip}array=[64, 64], datasheet_tflops=33)')
+    assert "Mine 2 of 64x64 1,000 16.38 33 they disagree" in lecture(9, "--demo", 5).text
+    for rest, why in [("array=64)", "two or three sides"), ("array=(8, 8)),", "a comma after")]:
+        write_specs(tmp_path, f'ARRAY_CHIPS["a"] = {chip}{rest}')
+        assert why in lecture(9, status=2).err
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_an_older_table(lecture, tmp_path, version):
+    handed_out(version, tmp_path, r"hw_specs\.py")
+    text = lecture(9).text
+    assert (
+        "91.75 TFLOP/s" in text and "needs the table ARRAY_CHIPS" in text and "one lesson" in text
+    )
