@@ -82,10 +82,14 @@ def test_the_readme_shows_todays_output():
 
 
 def test_the_readme_shows_todays_report(tmp_path):
-    kernel = "@cuda.jit\ndef transpose(a, t):\n    x, y = cuda.grid(2)\n    t[x, y] = a[y, x]\n"
-    launch = "a = np.ones((2048, 2048), 'f4')\ntranspose[(64, 64), (32, 32)](a, a.copy())\n"
-    script = tmp_path / "script.py"
-    script.write_text(f"import numpy as np\nfrom numba import cuda\n\n\n{kernel}{launch}")
+    kernel = "\n".join(re.findall(r"(?m)^\d (.*?)(?: +100%.*)?$", fenced("text")[0]))
+    (script := tmp_path / "transpose.cu").write_text(f"""{kernel}
+        int main() {{
+          float *a, n = 2048;
+          cudaMalloc(&a, 2 * n * n * 4);
+          cudaMemset(a, 0, n * n * 4);
+          transpose<<<dim3(64, 64), dim3(32, 32)>>>(a, a + int(n * n), n);
+        }}""")
     shown = python("-m", "gpumath", "profile", script, "--card", "t4").stdout
     assert "binds" in fenced("text")[0] and fenced("text")[0] in shown
 
