@@ -152,7 +152,8 @@ def range_and_precision(card: Card) -> None:
     """What goes wrong in a narrow format?
 
     Three things: a number can be too large, be too small, or need more digits than there are.
-    Training meets all three: in its sums, its gradients, and its small updates to large weights.
+    Training meets all three: in its sums; in its gradients, which say how each weight should
+    change; and in its small updates to large weights.
     """
     gradient, scale = 1e-8, 2**16
     cases = {"a large sum": 70_000, "a small gradient": gradient, "1 plus a small update": 1.001}

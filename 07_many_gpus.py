@@ -188,12 +188,11 @@ def say_if_too_long(model: Model, context: int) -> None:
         say(f"The model itself stops at {model.max_positions:,} tokens, so this is a what-if.")
 
 
-def say_the_room(card: Card) -> Quantity:
+def say_the_room(card: Card, why: str = "") -> Quantity:
     room = amount(card.usable_bytes, "B")
     offers = "offers programs" if card.usable_is_known else "has, before the driver takes its part,"
-    say(f"This card {offers} {room.to('GiB')}, which is {room}. The runtime takes some of "
-        "that, and some is lost in gaps. So we say that a job fits only if it leaves a tenth free, "
-        f"which means {COMFORTABLE * room} or less.")
+    say(f"This card {offers} {room.to('GiB')}, which is {room}. {why}A job fits only if it leaves "
+        f"a tenth free, which means {COMFORTABLE * room} or less.")
     return room
 
 
@@ -210,7 +209,7 @@ def does_it_fit(card: Card, model: Model, context: int, gpus: int, batch: int) -
     if context:
         activations_and_logits(job)
     sharding(model, gpus)
-    room = say_the_room(card)
+    room = say_the_room(card, "The runtime takes some of that, and gaps lose more. ")
     ask(f"Training's state takes 16 B for each of {model.params:,} parameters. How many cards' "
         f"worth is that, at {room} each? Keep the fraction.", state / room)
 

@@ -1,6 +1,6 @@
 """Lecture 9. Reuse and arrays: where does reuse come from, and what is a TPU?
 
-Lecture 1 ended on a bill, in which we guessed how often each byte is used again. Now we work that
+Lecture 1 drew up a bill, in which we guessed how often each byte is used again. Now we work that
 out. Reuse turns out to be set by the loops of a program, and one short rule counts it.
 
 Throughout, C[m, n] is the sum over k of A[m, k] × B[k, n]. A is the inputs, and B the weights. The
@@ -88,9 +88,9 @@ def loop_order(card: Card, gemm: Shape, memory: int, loops: str | None) -> None:
         A has no n. So while n alone changes, as in the second picture, A's word stays put. But if
         an n loop has another loop inside it, each of its trips fetches A again. That is the rule:
 
-        A matrix moves once for every trip of the loops over the index that it lacks, leaving out
-        any that are innermost. B lacks m, and C lacks k. A sum that leaves unfinished has to come
-        back, so C is read too, every time but the first.
+        A whole matrix moves once for each trip of the loops over the index that it lacks, or just
+        once if those loops are innermost. B lacks m, so above, its 4 words move twice. C lacks k. A
+        sum that leaves unfinished has to come back, so C is read too, every time but the first.
 
         We write such a loop nest outermost first, with each loop's trips. Here is the rule's count:
     """)
@@ -137,7 +137,7 @@ def every_order(gemm: Shape, memory: int) -> None:
           [[" ".join(order), round(bare[order], 2),
             round(held[order], 2) if order in held else "does not fit"] for order in orders])
     spread = max(max(each.values()) / min(each.values()) for each in (bare, held) if each)
-    observe(f"The worst order moves {times(spread)} as much as the best. "
+    observe(f"The order is worth at most {times(spread)}. "
             + ("But even the best fetches about a word for every FMA, which is almost no reuse."
                if min([*bare.values(), *held.values()]) > 0.9 else
                "Here a whole side is so short that it acts as a tile, which is the next idea."))
@@ -180,13 +180,13 @@ def prices_for(specs: ModuleType, memory: int) -> Prices:
 def tiles(card: Card, gemm: Shape, memory: int) -> None:
     """What does a tile save, and could anything save more?
 
-    Lecture 3 took its tiles as given. To make one, split a loop in two: the outer part steps from
-    tile to tile, and the inner part works in SRAM. Here a 4 × 4 × 4 product has the outer loops
-    "m2 n2 k4". A 2 × 2 tile of C stays put, while k walks along A and down B.
+    In lecture 3, a tile of side t did t² FMAs for 2t words. To make a tile, split a loop in two:
+    the outer part steps from tile to tile, and the inner part works in SRAM. Here a 4 × 4 × 4
+    product has the outer loops "m2 n2 k4". A tile of C stays put, while k walks along A and down B.
     """
     draw_a_tile()
-    say("Each step fetches 2 + 2 words, and does 2 × 2 FMAs. With a side of t, that is 2t words "
-        "for t² FMAs. So we want the largest tile of sums that fits, and just one step of k.")
+    say("So we want the largest tile of sums that leaves room for one step of A and B. It need not "
+        "divide the matrix, as the last tile can be short. For now, a sum too is a word of 2 B.")
     shared = amount(card.sm.shared_kib, "KiB")
     ask(f"A square tile of sums, at 2 B each, fills an SM's {shared}. How many FMAs does each "
         "word that is fetched then serve?", (shared / amount(WORD, "B")) ** 0.5 / 2,
@@ -240,8 +240,9 @@ def best_loops(gemm: Shape, words: int) -> str:
 def the_bound(gemm: Shape, words: int, best: int) -> None:
     say("""
         Could a cleverer scheme beat it? Say that the SRAM holds S words, and cut any run into
-        stretches of 2S fetches. One stretch sees at most 3S words. The most that those can do is
-        to form three square tiles of S words each, whose product takes S^1.5 FMAs.
+        stretches of 2S fetches. One stretch sees at most 3S words: the S already there, and the 2S
+        fetched. The most that those can do is to form three square tiles of S words each, whose
+        product takes S^1.5 FMAs.
 
         So mnk FMAs need mnk / S^1.5 stretches, and all but the last have their 2S fetches. That is
         one bound. Another is that each matrix must move at least once.
@@ -271,7 +272,8 @@ def what_stays_put(specs: ModuleType, card: Card, gemm: Shape, memory: int) -> N
     FMA. So use a square of multipliers, and send each word along a whole row or column of them.
 
     Each multiplier keeps one word, while the other two matrices stream past. Which matrix it keeps
-    is called the dataflow. Here is one step of each kind, on a square of 2 × 2.
+    is called the dataflow. Here is one step of each kind, on a square of 2 × 2. A sum that passes
+    through has to be both read and written.
     """
     draw_dataflows()
     prices = prices_for(specs, memory)
@@ -297,9 +299,9 @@ def what_stays_put(specs: ModuleType, card: Card, gemm: Shape, memory: int) -> N
     dataflow, tiling = max(bests) / min(bests), min(median(e) / min(e) for e in bills.values())
     observe(f"At their best, the three dataflows differ by {percent(dataflow - 1)}. A middling "
             f"tiling costs {times(tiling)} the best, or more. "
-            + ("So choose the tiles with care, and the dataflow hardly matters."
+            + ("So choose the tiles with care. With sums so narrow, the dataflow hardly matters."
                if tiling - 1 > 3 * (dataflow - 1) else "So here the dataflow matters too."))
-    observe("Yang and colleagues report the same for convolutions: tiles matter most. Our median "
+    observe("Yang and colleagues, too, found that tiles matter most. Our median "
             "depends on which tilings we let in, and we take steps between multipliers as free.")
 
 
@@ -344,13 +346,14 @@ def an_array(card: Card, gemm: Shape, array: tuple[int, int]) -> None:
     A wire along a whole row is long and slow. So let each multiplier, or cell, hand its words only
     to its neighbours, once a tick. The words pulse through like blood, hence the name: systolic.
 
-    Take 3 × 3 cells, each of which keeps one weight of B. A's rows enter from the left, with each
-    word a tick behind the one above it. A cell multiplies the word by its weight, adds the sum from
-    above, and passes the word right and the sum down. C drops out of the bottom.
+    Take 3 × 3 cells, each of which keeps one weight of B. Each column of A queues at the left of
+    one row of cells, a tick behind the row above. A cell multiplies the word by its weight, adds
+    the sum from above, and passes the word right and the sum down. C drops out of the bottom.
     """
     a, b = [[1, 2, 3], [4, 5, 6], [7, 8, 9]], [[1, 0, 2], [0, 1, 1], [2, 1, 0]]
     c, frames = stepped(a, b)
     draw_matrices({"A": a, "B": b, "C": c})
+    draw_queues(a, b)
     say("The first 3 ticks shift the weights in. Here is the sum that each busy cell makes, on "
         "each tick after that. Follow the first column down: tick 4 makes 1 × 1, tick 5 adds "
         "2 × 0, and tick 6 adds 3 × 2, which gives C its 7.")
@@ -358,10 +361,10 @@ def an_array(card: Card, gemm: Shape, array: tuple[int, int]) -> None:
     draw_frames(frames, range(7, len(frames)))
     right = [[sum(a[i][k] * b[k][j] for k in range(3)) for j in range(3)] for i in range(3)]
     busy = percent(amount(27) / (amount(9) * len(frames)))
-    observe(f"The product is {'right' if c == right else 'wrong'}, and took {len(frames)} ticks. "
-            f"The cells were busy for {busy} of that, since the wave has to come in and go out. "
-            "Cells that kept the sums would have nothing to load, and take "
-            f"{systolic(3, 3, 3, 3, 3, 'os').clocks}.")
+    observe(f"The 3 × 3 product is {'right' if c == right else 'wrong'}, and took {len(frames)} "
+            f"ticks. Its cells were busy for {busy} of that, as the wave has to come in and go "
+            f"out. Cells that kept the sums would take {systolic(3, 3, 3, 3, 3, 'os').clocks}, and "
+            "then have to unload them.")
 
     ask(f"An array of 128 × 128 cells loads its weights, and {card.sms:,} rows of A go through it. "
         "How many ticks does that take in all?",
@@ -405,6 +408,14 @@ def draw_matrices(matrices: dict[str, Matrix]) -> None:
     draw(Grid("matrices", "A times B, and the C that came out", rows, headings=headings))
 
 
+def draw_queues(a: Matrix, b: Matrix) -> None:
+    rows: list[list[Square]] = [
+        [*[None] * (2 - r), *((str(row[r]), Colour.SRAM) for row in reversed(a)), *[None] * (r + 1),
+         *((str(weight), Colour.ARITHMETIC) for weight in b[r])] for r in range(3)]
+    draw(Grid("queues", "A's columns, about to move right into the cells", rows,
+              headings={2: "A", 6: "cells"}))
+
+
 def draw_frames(frames: list[Frame], ticks: range) -> None:
     def square(frame: Frame, cell: tuple[int, int]) -> Square:
         return (str(frame[cell]), Colour.ARITHMETIC) if cell in frame else IDLE
@@ -419,10 +430,10 @@ def draw_frames(frames: list[Frame], ticks: range) -> None:
 
 def larger_arrays(gemm: Shape, rows: int, columns: int) -> None:
     say(f"""
-        So with R rows and C columns of cells, a pass takes R ticks to load, m to feed A, and
-        R + C - 2 for the wave to leave. A B that is larger than the array takes a pass for each
-        tile. A real TPU loads the next weights behind the current ones, so that passes overlap,
-        and a long run of them takes about the larger of m and R ticks each.
+        So with R × R cells, a pass takes R ticks to load, m to feed A, and 2R - 2 for the wave to
+        cross the rows and the columns. A B that is larger than the array takes a pass for each
+        tile. A real TPU loads the next weights behind the current ones, so that passes overlap.
+        In a long run, each then takes about m ticks, or R if that is more.
 
         Here is an array of {by(rows, columns)}.
     """)
@@ -460,8 +471,9 @@ def a_tpu(specs: ModuleType, card: Card) -> None:
     peak, dram = peak_of(tpu), amount(tpu.dram_gb_s or 0, "GB/s")
     show(Peak=peak, Ridge=peak / dram)
     say(f"Its paper says {tpu.datasheet_tflops} TOP/s, where an OP is what we call a FLOP. It also "
-        "gives the speeds of six networks that Google ran. Their intensities count only the bytes "
-        "of weights, and we have doubled them, since the paper's are in FMAs.")
+        "times six neural networks. MLPs and LSTMs use a weight once for each input, and CNNs use "
+        "it all across a picture. The intensities count only the bytes of weights, and we have "
+        "doubled them, since the paper's are in FMAs.")
     ours, clock = amount(card.peak_flops("fp16"), "FLOP/s"), amount(card.clock_mhz, "MHz")
     ask(f"This card peaks at {ours}. How many arrays of 128 × 128 cells would match that, at "
         f"{clock}? Keep the fraction.", ours / (amount(128 * 128 * 2, "FLOP") * clock),
@@ -475,22 +487,22 @@ def a_tpu(specs: ModuleType, card: Card) -> None:
           [[name, intensity, roofs[name], speed, percent(speed / roofs[name])]
            for name, (intensity, speed) in marks.items()])
     under = sum(speed <= roofs[name] for name, (_, speed) in marks.items())
-    observe(f"The roof holds for {under} of the {len(marks)}, and "
-            f"{sum(roof < peak for roof in roofs.values())} of them wait for DRAM. A huge array "
-            "behind a slow memory is mostly idle, and so later TPUs have HBM.")
+    observe(f"The roof holds for {under} of the {len(marks)}, but is no forecast: part-filled "
+            "passes are one reason why some fall far short. The MLPs and LSTMs wait for DRAM, and "
+            "so later TPUs have HBM.")
     its_counters(tpu, dram)
     other_chips(getattr(specs, "ARRAY_CHIPS", None))
 
 
 def its_counters(tpu: ArrayChip, dram: Quantity) -> None:
-    say("We can look closer. While it waits for DRAM, the array should spend this share of its "
-        "time on shifting weights in:")
+    say("We can look closer. A memory-bound network gets a new tile of weights as fast as DRAM can "
+        "send one, and each tile takes 256 ticks to shift into the array:")
     fetch = amount(math.prod(tpu.array), "B") / dram * amount((tpu.clock_mhz or 0) * 1e6, "ticks/s")
     shifting = percent(amount(tpu.array[0], "ticks") / fetch, 3)
     show({"To fetch a tile": fetch, "Shifting it in": shifting})
     seen = [shift / (work + wait + shift)
             for _, fmas, _, work, wait, shift in published.FIRST_TPU_RUNS if fmas < float(fetch)]
-    observe(f"We expect it to shift weights for {shifting} of that time. For those networks, the "
+    observe(f"A memory-bound network should spend {shifting} of its time shifting weights. The "
             f"chip's own counters give {percent(min(seen), 3)} to {percent(max(seen), 3)}.")
 
 
@@ -498,9 +510,9 @@ def other_chips(chips: dict[str, ArrayChip] | None) -> None:
     if not chips:
         stop("For later TPUs and Huawei's Ascends, your hw_specs.py needs the table ARRAY_CHIPS. "
              "`gpumath init NEW_FOLDER` writes a file to copy it from.")
-    say("Here are the chips of ARRAY_CHIPS, in hw_specs.py. Huawei's Ascends have cubes of cells. "
-        "Peaks are in TFLOP/s, for 16-bit numbers unless it says, and ridges are in FLOP/B.")
-    table(["Chip", "Arrays", "MHz", "Ours", "Theirs", "Ridge", "A real check?"],
+    say("Here are more such chips, from hw_specs.py. Huawei's Ascends have cubes of cells. Peaks "
+        "are in TFLOP/s, for 16-bit numbers unless it says, and ridges are in FLOP/B.")
+    table(["Chip", "Arrays", "MHz", "From parts", "Stated peak", "Ridge", "A real check?"],
           [[chip.name + f", {chip.format}" * (FORMATS[chip.format].bytes != 2),
             f"{chip.cores * chip.arrays_per_core} of {'×'.join(map(str, chip.array))}",
             chip.clock_mhz or "",
@@ -522,7 +534,7 @@ def is_a_check(chip: ArrayChip) -> str:
         return "no peak given"
     stated = amount(chip.datasheet_tflops, "TFLOP/s")
     if not chip.clock_mhz:
-        return f"no: {float(stated) / 2e6 / float(cells_of(chip)):,.0f} MHz"
+        return f"needs {float(stated) / 2e6 / float(cells_of(chip)):,.0f} MHz"
     if abs(float(peak_of(chip) / stated) - 1) > 0.03:
         return "they disagree"
     return "weak" if chip.clock_is_informal else "yes"
@@ -540,14 +552,15 @@ def the_bill_again(specs: ModuleType, card: Card, gemm: Shape) -> None:
     Back to lecture 1's bill for an int8 FMA, with sums of 4 bytes. Reuse is the FMAs for each
     instruction, or for each byte, and now we can count it.
 
-    The CPU does one FMA an instruction, on a tile of 64 × 64 × 128 that fills 32 KiB. The GPU's
-    instruction does 16 × 8 × 32, and a warp keeps 64 × 64 sums. The TPU's sends all of A through
-    256 × 256 weights, which come straight from DRAM. We suppose that those two have room on the
-    chip to move each matrix just once.
+    The CPU does one FMA an instruction, on a tile of 64 × 64 × 128 that fills 32 KiB. A GPU
+    instruction does 16 × 8 × 32, and a warp keeps 64 × 64 sums. A TPU instruction sends all of A
+    through 256 × 256 weights, which come straight from DRAM. We suppose that the GPU and the TPU
+    have room on the chip to move each matrix just once.
     """
     side = 32 * card.sms
     ask(f"A product has sides of {side:,}, inputs of 1 B and sums of 4 B. If each matrix moves "
-        "once, how many FMAs are there for each byte?", amount(side) / 6, {2: "A sum takes 4 B."})
+        "once, how many FMAs are there for each byte?",
+        amount(side) / (amount(1) + 1 + 4), {2: "A sum takes 4 B."})
     (m, n, k), fmas, array = gemm, math.prod(gemm), systolic(*gemm, 256, 256, "ws")
     once, mmas = bytes_moved(gemm, gemm), math.prod(trips_for(gemm, (16, 8, 32)))
     spent = {  # instructions, bytes of SRAM, and bytes of DRAM
@@ -558,7 +571,11 @@ def the_bill_again(specs: ModuleType, card: Card, gemm: Shape) -> None:
     }
     reuse = {design: [amount(fmas / x, digits=3) for x in each] for design, each in spent.items()}
     guessed = {"CPU": (1, 1, 10), "GPU": (1000, 16, 300), "TPU": (10_000, 128, 1000)}
-    say(f"Here is the reuse for {by(*gemm)}, with lecture 1's guess in brackets.")
+    say(f"The rule counts what each spends on the {fmas:,} FMAs of {by(*gemm)}:")
+    table(["Design", "Instructions", "SRAM", "DRAM"],
+          [[design, i, amount(s, "B"), amount(d, "B")] for design, (i, s, d) in spent.items()])
+    say("Divide the FMAs by those, and you have the reuse. Lecture 1's guess is in brackets. We "
+        "keep its prices, so as to compare.")
     table(["Design", "Instruction", "SRAM", "DRAM"],
           [[design, *map("{} ({:,})".format, each, guessed[design])]
            for design, each in reuse.items()])
@@ -571,17 +588,18 @@ def the_bill_again(specs: ModuleType, card: Card, gemm: Shape) -> None:
                       for design, (i, s, d) in each.items()} for each in (reuse, guessed))
     show(bills)
     observe(f"In lecture 1 the GPU paid {times(before['GPU'] / before['TPU'])} what the TPU paid, "
-            f"and now it pays {times(bills['GPU'] / bills['TPU'])}. Our guess forgot that an "
-            "array writes its 4-byte sums out after every pass, and reads them back for the next.")
+            f"and now it pays {times(bills['GPU'] / bills['TPU'])}. We had guessed that the TPU "
+            "reuses DRAM better, but no design can beat moving each matrix once. And an array "
+            "writes out its 4-byte sums after every pass, to read them back for the next.")
 
     say("Lecture 1's bill also leaves things out. The GPU's instruction moves 1,792 B of "
         "registers, which we price as the 8 KB SRAM. Its SMs fetch tiles of 128 × 256 from L2, and "
         "the TPU's buffers are large too, so we price both as the 1 MB SRAM.")
     small, large = pj["sram_8KB_read64"] / 8, pj["sram_1MB_read64"] / 8
-    in_l2 = amount(fmas / bytes_moved(gemm, (128, 256, 1)), digits=3)
+    in_l2 = amount(fmas) / bytes_moved(gemm, (128, 256, 1))
     fuller = {"GPU": bills["GPU"] + small * 1792 / reuse["GPU"][0] + large / in_l2,
               "TPU": bills["TPU"] + (large - sram) / reuse["TPU"][1]}
-    show({f"{design}, in all": bill for design, bill in fuller.items()})
+    show({"Reuse of L2": in_l2} | {f"{design}, in all": bill for design, bill in fuller.items()})
     draw_bills({"guessed": before, "worked out": bills, "in all": fuller})
     observe(f"In all, the GPU pays {times(fuller['GPU'] / fuller['TPU'])} what the TPU pays. What "
             "an array saves is the registers, since its words go straight from cell to cell.")

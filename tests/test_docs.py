@@ -57,7 +57,9 @@ def test_commands(command, tmp_path):
 def test_python_examples(example, tmp_path, lecture):
     if example.startswith("# in hw_specs.py"):
         write_specs(tmp_path, example)
-        for number in LECTURES:
+        if "ARRAY_CHIPS" in example:
+            assert "My chip 8 of 64x64 1,000 65.54" in lecture(9, "--demo", 5).text
+        for number in LECTURES if "CARDS" in example else ():
             assert lecture(number, "--card", re.search(r'CARDS\["(.*?)"\] =', example)[1]).err == ""
     else:
         (tmp_path / "example.py").write_text(example, "utf-8")

@@ -35,7 +35,7 @@ def test_ways_to_name_a_lecture(tmp_path, name):
     ("arguments", "words"),
     [
         ("rooflin3", "Nearest: 03_roofline"),
-        ("9", "unknown lecture"),
+        ("19", "unknown lecture"),
         ("--card t4", "name the lecture"),
         ("init a b", "one folder"),
     ],

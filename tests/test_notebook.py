@@ -61,7 +61,7 @@ def test_flags_as_keywords():
 @pytest.mark.parametrize(
     ("number", "flags", "words"),
     [
-        (9, {}, "unknown lecture"),
+        (19, {}, "unknown lecture"),
         (3, {"card": "a1000"}, "Nearest: a100"),
         (3, {"demo": 9}, "no demo 9"),
         (3, {"colour": 1}, "--colour"),

@@ -192,7 +192,7 @@ def test_the_array(demo):
     shown = demo(9, 4)
     frames = script(9)["stepped"]([[1] * 3] * 3, [[1] * 3] * 3)[1]
     assert [*map(len, frames)] == [0, 0, 0, 1, 3, 6, 7, 6, 3, 1]
-    assert "The product is right, and took 10 ticks" in shown.said and "take 7" in shown.said
+    assert "product is right, and took 10 ticks" in shown.said and "take 7" in shown.said
     assert [row[2] for row in shown.tables[0][:4]] == [383, 510, 1406, 2040]
     assert [row[4] for row in shown.tables[0][:3]] == close([100 / 128, 100, 100])
     assert demo(9, 4, "--array", "8x32").tables[0][0][:3] == ["1 × 32 × 8", 1, 47]
@@ -203,7 +203,7 @@ def test_the_tpus(demo):
     assert [*shown.steps.values()] == close([91.75e12, 2699, 1349, 18.97])
     assert [round(row[-1]) for row in shown.tables[0]] == [90, 85, 85, 43, 94, 15]
     assert "holds for 6 of the 6" in shown.said and "19.1% to 19.6%" in shown.said
-    checks = ["yes"] * 5 + ["weak"] * 2 + ["no: 3,502 MHz", "no: 4,400 MHz", "no: 977 MHz"]
+    checks = ["yes"] * 5 + ["weak"] * 2 + ["needs 3,502 MHz", "needs 4,400 MHz", "needs 977 MHz"]
     assert [row[-1] for row in shown.tables[1]] == [*checks, "no peak given"]
 
 

@@ -66,7 +66,7 @@ SAID = [
     (1, 1, "", ["at least 351x", "15.5x an 8-bit", "10x as much"]),
     (1, 3, "", ["56.7x the transistors", "only 13% of the chip"]),
     (1, 4, "", ["spends 98%", "together 59%", "spends 2.2%"]),
-    (1, 5, "", ["0.2 pJ + 0.03 pJ = 0.23 pJ", "212x", "0.3 pJ", "proves nothing"]),
+    (1, 5, "", ["0.2 pJ + 0.03 pJ = 0.23 pJ", "212x", "0.3 pJ", "Lecture 9 works it out"]),
     (1, 6, "", ["at least 2.09x cheaper", "1,300 pJ 1,300 pJ 1x", "pays 153x"]),
     (
         2,

@@ -105,7 +105,7 @@ class Inputs:
         sizes = seed.sizes()
         if not self.defaults["context"]:  # a model of which only the size is known
             del sizes["context"]
-        if "loops" in self.given:  # they were typed for one product
+        if "loops" in self.flags.wanted:  # a nest fits one product, and a search of it is slow
             del sizes["gemm"]
         self.given = sizes | self.given | {"card": self.card, "cards": self.cards}
 

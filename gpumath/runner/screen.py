@@ -67,7 +67,7 @@ def typed_at(prompt: str, options: Sequence[str] = ()) -> str:
 
 @contextmanager
 def a_screen_at_a_time(page: Page) -> Iterator[None]:
-    page.show = _screen.show
+    page.show, _screen.unread, _screen.held = _screen.show, 0, []
     try:
         yield
         _screen.flush()
