@@ -444,8 +444,8 @@ def too_few_blocks(card: Card) -> None:
     dram, each_sm = amount(card.dram_gb_s, "GB/s"), one_sm(card)
     alone = amount(COUNT * FLOAT, "B") / smaller(each_sm, dram)
     show({"One SM": each_sm, "2²⁵ floats, in one block": alone})
-    ask(f"An SM draws at most {each_sm} from a DRAM of {dram}. How many whole SMs does it take to "
-        "use it all?", (dram / each_sm).round_up())
+    ask(f"An SM draws at most {each_sm.to('GB/s', 6)} from a DRAM of {dram}. How many whole SMs "
+        "does it take to use it all?", (dram / each_sm).round_up(), tolerance=0)
 
     a100, sweep = published.A100_SM_SWEEP
     ceiling = [(sms, min(a100.dram_gb_s, sms * float(one_sm(a100)) / 1e9))

@@ -362,7 +362,7 @@ def an_array(card: Card, gemm: Shape, array: tuple[int, int]) -> None:
     right = [[sum(a[i][k] * b[k][j] for k in range(3)) for j in range(3)] for i in range(3)]
     busy = percent(amount(27) / (amount(9) * len(frames)))
     observe(f"The 3 × 3 product is {'right' if c == right else 'wrong'}, and took {len(frames)} "
-            f"ticks. Its cells were busy for {busy} of that, as the wave has to come in and go "
+            f"ticks. Its cells were busy for {busy} of that, as the pulse has to come in and go "
             f"out. Cells that kept the sums would take {systolic(3, 3, 3, 3, 3, 'os').clocks}, and "
             "then have to unload them.")
 
@@ -430,7 +430,7 @@ def draw_frames(frames: list[Frame], ticks: range) -> None:
 
 def larger_arrays(gemm: Shape, rows: int, columns: int) -> None:
     say(f"""
-        So with R × R cells, a pass takes R ticks to load, m to feed A, and 2R - 2 for the wave to
+        So with R × R cells, a pass takes R ticks to load, m to feed A, and 2R - 2 for the pulse to
         cross the rows and the columns. A B that is larger than the array takes a pass for each
         tile. A real TPU loads the next weights behind the current ones, so that passes overlap.
         In a long run, each then takes about m ticks, or R if that is more.

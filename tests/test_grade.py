@@ -32,13 +32,23 @@ raise SystemExit(1)
 FILES = {
     "right.py": (RIGHT, ""),
     "numba_too.py": (NUMBA, ""),
-    "cpp.cu": (solved(labs(".cu")[1]), ""),
+    "cpp.cu": (solved(labs(".cu")[1]).replace("void add", "void mine"), ""),
     "says_so.py": (BLANK.replace("lab.check_lab(1, add)", "print('Passed.')"), "No element has"),
     "one_size.py": (RIGHT.replace("c.size", "1000"), "not at 1,301"),
     "exits.py": ("import os\nadd = print('\"\"', flush=True) or os._exit(0)", "with status 0"),
     "quits.py": ("import sys\nadd = sys.exit(0)", "at line 2 with SystemExit"),
     "typo.py": ("def add(:", "SyntaxError"),
-    "renamed.py": (RIGHT.replace("add", "mine"), "no function called add"),
+    "other.py": ("def mine(): pass", "no function called add"),
+    "renamed.py": (
+        RIGHT.replace("add", "mine")
+        .replace("lab.check", "N = 1\n    lab.check")
+        .replace("b[i]\n", "b[i * N]\n"),
+        "",
+    ),
+    "prints.py": (
+        RIGHT.replace("b[i]\n", "b[i]\n    if i == 0:\n        print(c[0])\n"),
+        "take the print out",
+    ),
     "broken.cu": ("__global__ void add(float *a) { oops }", "oops"),
 }
 
@@ -78,6 +88,7 @@ def test_folders_and_a_roster(grade):
     Path("in/Ada King_7_file").mkdir(parents=True)
     Path("in/Ada King_7_file/lab1.py").write_text(RIGHT, "utf-8")
     assert [row["score"] for row in grade(1, "in")] == ["1"]
+    Path("in/Ada King_7_file/lab2.py").write_text(solved(labs()[2]), "utf-8")
     Path("class.csv").write_text("Bo\nAda King")
     rows = grade(1, "in", "--roster", "class.csv", status=1)
     assert [(row["name"], row["score"]) for row in rows] == [("Bo", ""), ("Ada King", "1")]

@@ -28,7 +28,7 @@ def names_in(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "Ada Lovelace\nJosé Núñez",
+        "Ada Lovelace\nJosé Núñez\nTotal: 2",
         "\ufeffName\r\n Ada\xa0 Lovelace \r\n\r\nJosé Núñez\r\n",
         "1001,Ada Lovelace,ada@x.org\n1002,José Núñez,jn@x.org",
         "sep=;\nGPU course;;\n;;\nNo.;Student name;Group\n1;Ada Lovelace;A\n2;José Núñez;B\n;;",
@@ -63,7 +63,7 @@ def test_a_list_that_is_unclear(names_in, text, encoding, why):
         names_in(text, encoding)
 
 
-CLASS = [Student("Ada Lovelace", ("230017", "alove@x.org")), *map(Student, TWO[1:])]
+CLASS = [Student("Ada Lovelace", ("230017", "2026", "alove@x.org")), *map(Student, TWO[1:])]
 CLASS += map(Student, ["Ada King", "Bo", "Bo Li", "s1", "s11", "张三", "张三丰", "三张"])
 
 
@@ -79,6 +79,7 @@ CLASS += map(Student, ["Ada King", "Bo", "Bo Li", "s1", "s11", "张三", "张三
         ("jose_nunez - Copy.txt.txt", "José Núñez"),
         ("Jose\u0301 Nu\u0301n\u0303ez.txt", "José Núñez"),
         ("bo (2).txt", "Bo"),
+        ("bo 2026-12-01.txt", "Bo"),
         ("hw3 li bo.txt", "Bo Li"),
         ("s1-1.txt", "s1"),
         ("张三作业3.txt", "张三"),
@@ -92,6 +93,14 @@ def test_whose_file(file, owner):
     found = match(CLASS, {Path(file): file})
     owners = [student.name for student, own in found.files.items() if own]
     assert owners == [owner] or (not owners and owner in found.strays[0])
+    assert not found.unsure
+
+
+@pytest.mark.parametrize("file", ["Mary Ada King.txt", "alove turner.txt", "张三华.txt"])
+def test_a_name_that_may_be_part_of_a_strangers_is_flagged(file):
+    assert [*match(CLASS, {Path(file): file}).unsure.values()] == [
+        f"Is {file} theirs? Only part of its name matches."
+    ]
 
 
 def test_each_sheets_own_file_name_finds_it():

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -34,10 +35,13 @@ def command(arguments: list[str]) -> None:
 
     def row(student: Student) -> gradebook.Row:
         try:
-            reason = _judged(flags.lab, the_one(handed_in.files[student]), flags.time_limit)
+            own = _with_the_kernel(handed_in.files[student], flags.lab)
+            reason = _judged(flags.lab, the_one(own), flags.time_limit)
         except (GpuMathError, OSError) as problem:
             return gradebook.Row(student, None, f"Not marked: {problem}.")
-        return gradebook.Row(student, int(not reason), reason[:LONGEST_REASON])
+        return gradebook.Row(
+            student, int(not reason), handed_in.note_on(student, reason[:LONGEST_REASON])
+        )
 
     with ThreadPoolExecutor(min(MOST_AT_ONCE, os.cpu_count() or 1)) as pool:
         rows = [*pool.map(row, handed_in.files)]
@@ -79,7 +83,16 @@ def _whose(typed: list[Path], roster: Path | None) -> HandedIn:
         return match(read_roster(roster), labels)
     names = [label.removesuffix(path.suffix) for path, label in labels.items()]
     names = names if len(set(names)) == len(names) else [*labels.values()]
-    return HandedIn({Student(name): [path] for name, path in zip(names, paths, strict=True)}, [])
+    return HandedIn(
+        {Student(name): [path] for name, path in zip(names, paths, strict=True)}, [], {}
+    )
+
+
+def _with_the_kernel(files: list[Path], lab: int) -> list[Path]:
+    """A student's folder may hold other work too."""
+    heading = re.compile(rf"\b(def|void)\s+{lab_numbered(lab).kernel}\s*\(".encode())
+    sources = [path for path in files if path.suffix.lower() in SUFFIXES and path.is_file()]
+    return [path for path in sources if heading.search(path.read_bytes())] or files
 
 
 def _judged(lab: int, path: Path, seconds: float) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from gpumath import cuda
 from gpumath.basics.errors import GpuMathError
 from gpumath.commands import numba_stand_in
+from gpumath.commands.lab import kernels_in
 from gpumath.grading.course_labs import LABS, judge_lab
 from gpumath.grading.kernel_only import kernel_from
 from gpumath.specs.places import load_specs
@@ -24,7 +25,8 @@ def why_it_fails(number: int, path: Path) -> str:
             sys.modules.update(numba_stand_in.modules(load_specs().CARDS["a100"]))
             kernel = kernel_from(path, LABS[number].kernel)
         else:
-            kernel = cuda.RawKernel(path, LABS[number].kernel)
+            names = kernels_in(path)  # if there is just one, it may have been renamed
+            kernel = cuda.RawKernel(path, names[0] if len(names) == 1 else LABS[number].kernel)
         verdict = judge_lab(number, kernel, seed=None)
     except GpuMathError as mistake:
         return f"It cannot be run: {mistake}"

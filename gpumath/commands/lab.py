@@ -65,6 +65,10 @@ def solved(lab: Path) -> str:
     return pattern.sub(lambda found: ours[found[1]], lab.read_text("utf-8")).rstrip()
 
 
+def kernels_in(cpp: Path) -> list[str]:
+    return re.findall(r"__global__[^;{]*?(\w+)\s*\((?!\d)", cpp.read_text("utf-8", "replace"))
+
+
 def _check(copy: Path) -> None:
     if copy.suffix.lower() == ".py":
         sys.argv, sys.path[0] = [str(copy)], str(copy.resolve().parent)
@@ -73,7 +77,7 @@ def _check(copy: Path) -> None:
     from gpumath import cuda, lab
     from gpumath.grading.course_labs import LABS
 
-    names = re.findall(r"__global__[^;{]*?(\w+)\s*\((?!\d)", copy.read_text("utf-8", "replace"))
+    names = kernels_in(copy)
     numbers = [number for number, each in LABS.items() if each.kernel in names]
     if named := re.match(r"lab(\d+)_", copy.name):
         numbers = [number for number in numbers if number == int(named[1])] or numbers

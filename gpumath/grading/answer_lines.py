@@ -11,6 +11,8 @@ LABEL = re.compile(
     re.IGNORECASE,
 )
 LOOSE_LABEL = re.compile(r"(\d{1,2})\s+(?:- )?(.+)")  # a label only if the lines count up from 1
+TIGHT_LABEL = re.compile(r"(\d{1,2})[.,] ?(.+)")  # and this only if they do so for some time
+RESULT = re.compile(r"(?:[=≈]|(?:Answer|Ans|Result|答案?) ?[:=])\s*(.+)", re.IGNORECASE)
 GIVING_UP = re.compile(
     r"\W{1,3}$|n/a|skip|pass$|no (idea|clue)|.*(don.?t|not) (know|sure)|不[会知]", re.I
 )
@@ -27,6 +29,7 @@ def answers_in(lines: Sequence[str], count: int, suits: Callable[[int, str], boo
 
     That decides where the answers start. Which of them are right never does.
     """
+    lines = _without_working(lines)
     written = [place for place, line in enumerate(lines) if line]
     readings, starts = [], [0]
     for place, following in pairwise(written[: MOST_HEADINGS + 1]):
@@ -48,6 +51,19 @@ def answers_in(lines: Sequence[str], count: int, suits: Callable[[int, str], boo
     if any(other.answers.get(last) != best.answers.get(last) for other in rivals):
         best.faults.append("It is not clear which line answers Q1. Start each with its number.")
     return best
+
+
+def _without_working(lines: Sequence[str]) -> list[str]:
+    """A line such as "Answer: 153" takes the place of all since the question's number."""
+    kept, start, number = list(lines), 0, ""
+    for place, line in enumerate(lines):
+        if label := LABEL.fullmatch(line):
+            start, number = place, label[1] or label[2]
+        elif (result := RESULT.fullmatch(line)) and number:
+            kept[start : place + 1] = [f"Q{number}. {result[1]}", *[""] * (place - start)]
+        elif result:
+            kept[place] = result[1]
+    return kept
 
 
 def _is_labelled(line: str, number: int) -> bool:
@@ -72,9 +88,11 @@ def _split(line: str, count: int) -> list[str]:
 def _regular(lines: Sequence[str], count: int) -> list[list[str]]:
     """Other layouts that can mean only one thing. For each line, the answers on it."""
     written = [line for line in lines if line]
-    numbers = [int(found[1]) for line in written if (found := LOOSE_LABEL.fullmatch(line))]
-    if len(numbers) == len(written) > 1 and numbers == sorted({1, *numbers}):
-        return [[LOOSE_LABEL.sub(r"\1. \2", line)] for line in lines]
+    for style, least in [(LOOSE_LABEL, 2), (TIGHT_LABEL, max(3, count - 2))]:
+        numbers = [int(found[1]) for line in written if (found := style.fullmatch(line))]
+        counts_up = numbers == sorted({1, *numbers}) and numbers[-1] <= count
+        if counts_up and len(numbers) == len(written) >= least:
+            return [[style.sub(r"\1. \2", line, count=1)] for line in lines]
     if len(written) == 1 and len(row := re.split(r" *(?:[;\t]|, ) *", written[0])) == count:
         return [row]
     if len(written) == count and not any(map(LABEL.fullmatch, written[1:])):  # double spacing

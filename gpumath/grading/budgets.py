@@ -82,6 +82,8 @@ def budget_checks(watch: Watch, budget: Budget) -> list[Check]:
             hint = cure(max(watch.reports, key=count)) if spent > most else ""
             if hint and not most:
                 hint = f"This lab allows no {name.lower()}, and you use {spent:,}."
+            if hint and any(report.printed for report in watch.reports):
+                hint = f"What a kernel reads to print counts too, so take the print out. {hint}"
             checks.append(Check(f"{name}, at most {most:,}", f"{spent:,}", hint, True))
     for name, used, least in [
         ("Shuffles", sum(report.shuffles for report in watch.reports), budget.shuffles),

@@ -13,12 +13,22 @@ from gpumath.grading.roster import Student
 
 LONGEST_NAME, SHORTEST_ID = 60, 4  # a shorter number could be the homework's
 COPY = re.compile(r"\(\d{1,2}\)|\bcopy\b|副本")
+# Words that may stand beside a name. Any other could be more of someone else's name.
+FILLER = re.compile(
+    r"\d+|hw|homework|lab|lecture|l|quiz|sheet|assign\w*|answers?|solutions?|submission|attempt|"
+    r"late|final|v|txt|[作业答案第实验]"
+)
+YEAR = re.compile(r"20\d\d")
 CLUTTER = ("__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__")
 
 
 class HandedIn(NamedTuple):
     files: dict[Student, list[Path]]  # in the roster's order
     strays: list[str]  # a sentence for each file that is nobody's
+    unsure: dict[Student, str]  # a sentence for each whose file may be someone else's
+
+    def note_on(self, student: Student, more: str) -> str:
+        return f"{self.unsure.get(student, '')} {more}".strip()
 
 
 def stems(students: Sequence[Student]) -> list[str]:
@@ -52,13 +62,17 @@ def match(students: Sequence[Student], files: dict[Path, str]) -> HandedIn:
     exact = {each.name.casefold(): each for each in students}
     exact |= {stem.casefold(): each for each, stem in zip(students, stems(students), strict=True)}
     indexes = [_Index(students, accents) for accents in (True, False)]
-    found = HandedIn({each: [] for each in students}, [])
+    found = HandedIn({each: [] for each in students}, [], {})
     for path, label in files.items():
         stem = COPY.sub("", label.removesuffix(path.suffix).casefold()).strip(" -")
-        owners = {exact[stem]} if stem in exact else indexes[0].named(stem)
-        owners = owners or indexes[1].named(stem) or indexes[1].partly_named(stem)
+        owners, is_sure = ({exact[stem]}, True) if stem in exact else indexes[0].named(stem)
+        if not owners:
+            owners, is_sure = indexes[1].named(stem)
+        owners = owners or indexes[1].partly_named(stem)
         if len(owners) == 1:
-            found.files[owners.pop()].append(path)
+            found.files[owner := owners.pop()].append(path)
+            if not is_sure:
+                found.unsure[owner] = f"Is {label} theirs? Only part of its name matches."
         else:
             whose = " or ".join(sorted(each.name for each in owners)[:3])
             why = f"could belong to {whose}" if owners else "matches no name on the roster"
@@ -102,11 +116,12 @@ class _Index:
         )
         yield from (_joined(words[turn:] + words[:turn]) for turn in turns)
         users = [each.partition("@")[0] for each in ids]
-        yield from (_joined(self._words(each)) for each in users if len(each) >= SHORTEST_ID)
+        users = [each for each in users if len(each) >= SHORTEST_ID and not YEAR.fullmatch(each)]
+        yield from (_joined(self._words(each)) for each in users)
 
-    def named(self, stem: str) -> set[Student]:
-        """A name inside a longer one does not count: "Ada King" is not Ada's."""
-        words = self._words(stem)
+    def named(self, stem: str) -> tuple[set[Student], bool]:
+        """And whether that is sure. Of "Ada" and "Ada King", the longer name wins."""
+        words = self._words(stem.replace("/", " 0 "))  # a folder's name ends there
         spans = [
             (start, end)
             for end in range(len(words) + 1)
@@ -114,7 +129,9 @@ class _Index:
             if _joined(words[start:end]) in self.by_key
         ]
         outer = [s for s in spans if not any(t != s and t[0] <= s[0] < s[1] <= t[1] for t in spans)]
-        return {each for a, b in outer for each in self.by_key[_joined(words[a:b])]}
+        owners = {each for a, b in outer for each in self.by_key[_joined(words[a:b])]}
+        beside = [word for a, b in outer for word in [*words[:a][-1:], *words[b:][:1]]]
+        return owners, all(map(FILLER.fullmatch, beside))
 
     def partly_named(self, stem: str) -> set[Student]:
         """Every word of the file's name must be one of the student's."""

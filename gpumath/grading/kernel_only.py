@@ -13,6 +13,8 @@ from gpumath.basics.errors import GpuMathError
 def kernel_from(path: Path, name: str) -> Any:
     """Their own inputs, launches, checks and printing are never run."""
     tree = ast.parse(path.read_bytes(), str(path))
+    tree.body = [each for statement in tree.body for each in _out_of_main(statement)]
+    name = next(_checked_in(tree), name)
     codes = [compile(ast.Module([each], []), str(path), "exec") for each in tree.body]
     sets = [_sets(statement, code) for statement, code in zip(tree.body, codes, strict=True)]
     if not any(name in names for names in sets):
@@ -27,6 +29,21 @@ def kernel_from(path: Path, name: str) -> Any:
     return names.get(name)
 
 
+def _out_of_main(statement: ast.stmt) -> list[ast.stmt]:
+    match statement:
+        case ast.If(test, body) if "__main__" in ast.unparse(test):
+            return body
+    return [statement]
+
+
+def _checked_in(tree: ast.Module) -> Iterator[str]:
+    """The kernel that the file itself has checked, which a student may have renamed."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(attr="check_lab"), [_, ast.Name(name)]):
+                yield name
+
+
 def _sets(statement: ast.stmt, code: CodeType) -> set[str]:
     """A star stands for an import that is always kept."""
     names = {each.argval for each in dis.get_instructions(code) if each.opname == "STORE_NAME"}
@@ -35,8 +52,6 @@ def _sets(statement: ast.stmt, code: CodeType) -> set[str]:
             return {"*"}
         case ast.FunctionDef():
             return names
-        case ast.If(test) if "__main__" in ast.unparse(test):
-            return set()
     for node in ast.walk(statement):
         match node:
             case ast.Subscript(ast.Name(table), ctx=ast.Store()):

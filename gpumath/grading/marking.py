@@ -10,7 +10,7 @@ from gpumath.basics.errors import GpuMathError
 from gpumath.basics.text_files import read_text
 from gpumath.basics.typed import tidy
 from gpumath.grading.answer_lines import answers_in
-from gpumath.grading.question import Question
+from gpumath.grading.question import OTHER_UNIT, Question
 from gpumath.output.blocks import Paragraph, text_of
 from gpumath.output.spelling import in_ascii
 
@@ -72,4 +72,6 @@ def _mark(question: Question, typed: str) -> Mark:
         is_right, slip = question.mark(typed)
     except GpuMathError as unclear:
         return Mark(question, typed, "unreadable", str(unclear))
+    if slip.startswith(OTHER_UNIT):  # it may be right, in a unit that it does not name
+        return Mark(question, typed, "unreadable", slip)
     return Mark(question, typed, "right" if is_right else "wrong", slip)

@@ -14,6 +14,7 @@ from gpumath.output.quantity import Quantity
 
 NAPKIN = 0.05  # under the 7% by which a GiB differs from a GB, so that the slip can be told
 
+OTHER_UNIT, NAMED = "The answer is asked for in", {"million": 1e6, "billion": 1e9}
 _RESPELLINGS = [
     (r"\bper\b", "/"),
     (r"\s|\.$", ""),
@@ -111,8 +112,8 @@ class Question:
         if near(number * scale, right := float(answer)):
             return True, ""
         slips = [hint for ratio, hint in self.slips.items() if near(number * scale, right * ratio)]
-        if near(number, right) and typed.strip()[-1].isdigit():
-            slips.append(f"The answer is asked for in {self.unit}.")
+        if near(number, right * NAMED.get(self.unit, 1)) and typed.strip()[-1].isdigit():
+            slips.append(f"{OTHER_UNIT} {self.unit}.")
         return False, next(iter(slips), "")
 
     def _choice(self, typed: str) -> str:

@@ -23,6 +23,7 @@ HEADINGS = {
 }
 KIND = {word: kind for kind, words in HEADINGS.items() for word in words.split()}
 NOT_STUDENTS = ("pointspossible", "studenttest", "teststudent", "manualposting")  # Canvas's rows
+FOOTER = re.compile(r"(total|count|合计|总计)(\W*\d|\W*$)", re.IGNORECASE)
 NO_HEADING = 'cannot tell which column of {} has the names; put "name" at the top of it'
 
 
@@ -47,7 +48,7 @@ def read_roster(path: Path) -> list[Student]:
 def _rows(text: str, delimiter: str) -> list[list[str]]:
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     cleaned = [[text_of(cell.replace("\u200b", "")) for cell in row] for row in rows]
-    return [row for row in cleaned if squash("".join(row))]
+    return [row for row in cleaned if squash("".join(row)) and not FOOTER.match(row[0])]
 
 
 def _header(rows: list[list[str]]) -> int | None:

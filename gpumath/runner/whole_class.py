@@ -75,7 +75,8 @@ def _mark(
             continue
         results.append(marked := mark(sheet_of(student), text))
         signs = [SIGNS[each.verdict] for each in marked.marks]
-        rows.append(gradebook.Row(student, marked.score, _doubts(marked), signs))
+        note = handed_in.note_on(student, _doubts(marked))
+        rows.append(gradebook.Row(student, marked.score, note, signs))
     remarks = [Bullets("Left over", handed_in.strays), Bullets("Most missed", _missed(results))]
     gradebook.show(title, rows, [*remarks, _a_wrong_seed(results)], flags.format)
 
