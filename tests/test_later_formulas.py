@@ -172,7 +172,7 @@ def test_what_training_keeps(demo):
     assert list(shown.steps.values()) == close([16 * LLAMA, kept, logits])
     beyond = kept + 3 * logits + 10 * 4096**2
     bars = [16 * LLAMA + beyond, 5.5 * LLAMA + beyond, CARDS["a100"].usable_mib * 2**20]
-    assert list(shown.bars.values()) == close(bars)
+    assert list(shown.bars.values()) == close(bars) and shown.rows["in all"] == close(bars[:2])
     assert "The cheapest way to make it fit is to shard at stage 1." in shown.said
 
 
