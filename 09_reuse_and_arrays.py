@@ -301,7 +301,7 @@ def what_stays_put(specs: ModuleType, card: Card, gemm: Shape, memory: int) -> N
             f"tiling costs {times(tiling)} the best, or more. "
             + ("So choose the tiles with care. With sums so narrow, the dataflow hardly matters."
                if tiling - 1 > 3 * (dataflow - 1) else "So here the dataflow matters too."))
-    observe("Yang and colleagues, too, found that tiles matter most. Our median "
+    observe("In a study by Yang and colleagues, tiles mattered most. Our median "
             "depends on which tilings we let in, and we take steps between multipliers as free.")
 
 
