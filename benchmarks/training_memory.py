@@ -32,7 +32,7 @@ LAYERS = [*QLORA, "llama-3-8b", "phi-3-mini-128k", "olmo-2-13b", "gemma-3-27b", 
           "qwen3-30b-a3b", "qwen1.5-moe-a2.7b", "glm-4.5-air", "minimax-m2.5", "deepseek-v2-lite",
           "deepseek-v3", "gpt2", "pythia-6.9b", "opt-350m", "gpt-oss-20b"]
 OTHERS = ["qwen3.5-27b", "qwen3.5-35b-a3b", "qwen3-next-80b-a3b", "gemma-4-e2b", "gemma-4-26b-a4b",
-          "nemotron-3-nano-30b", "deepseek-v3.2"]
+          "deepseek-v3.2"]  # PEFT refuses "all-linear" for Llama 4 and for Mamba's layers
 # fmt: on
 Config = dict[str, Any]
 

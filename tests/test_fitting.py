@@ -49,6 +49,21 @@ def test_other_families_are_near_pytorch_or_say_that_they_are_unchecked(name, wa
     assert name in ("gpt2", "pythia-6.9b", "opt-350m", "gpt-oss-20b") or not model.unchecked
 
 
+@pytest.mark.parametrize(
+    ("name", "pefts"),
+    [
+        ("gpt-oss-20b", 7_962_624),
+        ("qwen3.5-27b", 116_727_808),
+        ("qwen3.5-35b-a3b", 22_477_440),
+        ("qwen3-next-80b-a3b", 3_449_131_776),
+        ("gemma-4-e2b", 26_333_184),
+        ("gemma-4-26b-a4b", 19_998_720),
+    ],
+)
+def test_adapters_of_newer_families(name, pefts):
+    assert training_memory(config(name), lora_rank=16).trainable_params == pefts
+
+
 def test_an_unchecked_family_is_named(demo):
     assert "unchecked for recurrent layers" in demo(7, 2, "--model", "qwen3.5-27b").said
     assert "unchecked" not in demo(7, 2, "--model", "mixtral-8x7b").said

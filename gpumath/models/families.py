@@ -52,6 +52,7 @@ class Family:
     has_fp32_norms: bool = False  # their weights are applied before the result is narrowed
     fused: tuple[str, ...] = ()  # matrices that are stored as part of the one before
     adapts_experts: bool = True  # PEFT's "all-linear" takes in its experts and their router
+    adapts_router: bool = False  # or that alone
     attention_name: str = "self_attn"  # as a checkpoint names these
     mlp_name: str = "mlp"
 
@@ -114,7 +115,7 @@ QWEN3_5 = QWEN3.but(
     is_other=all_but_every("full_attention_interval"))
 QWEN3_5_MOE = QWEN3_5.but(
     {**_heads(2, 256), **_experts(256, 8, 512), "shared_expert_intermediate_size": 512},
-    has_experts=always, **QWEN_SHARED)
+    has_experts=always, adapts_experts=False, **QWEN_SHARED)
 
 GEMMA2 = BIASED.but({**TIED, **_heads(4, 256), "sliding_window": 4096}, norms_per_layer=4,
                     is_other=patterns.even_layers, has_fp32_norms=True)
@@ -127,7 +128,8 @@ GEMMA4 = GEMMA2.but(
      "vocab_size_per_layer_input": 262_144},
     renamed={**AS_QWEN, "num_experts_per_tok": "top_k_experts"}, qk_norms="per head",
     is_other=patterns.all_but_every_sixth_and_the_last, has_unlike_layers=True,
-    has_experts=patterns.if_enabled, experts_beside_mlp=True, adapts_experts=False)
+    has_experts=patterns.if_enabled, experts_beside_mlp=True, adapts_experts=False,
+    adapts_router=True)
 
 DEEPSEEK = Family(
     {**_latent(1536, 128, 128), **_experts(256, 8, 2048), "n_shared_experts": 1,
@@ -170,7 +172,8 @@ FAMILIES = {
     "qwen3_vl_text": QWEN3.but(is_other=never),
     "qwen3_vl_moe_text": QWEN3_MOE.but({**_heads(16), **_experts(60, 4, 1408)}, is_other=never),
     "qwen3_next": QWEN3_5_MOE.but({**_experts(512, 10, 512), "decoder_sparse_step": 1},
-                                  has_experts=patterns.every_sparse_step),
+                                  has_experts=patterns.every_sparse_step, adapts_experts=True,
+                                  fused=("in_proj_z", "in_proj_b")),
     "qwen3_5_text": QWEN3_5,
     "qwen3_5_moe_text": QWEN3_5_MOE,
     "gemma2": GEMMA2,

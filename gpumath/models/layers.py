@@ -186,7 +186,8 @@ def experts(config: Config, family: Family) -> Block:
     sides["down_proj"] = adapted * (outer + width)
     size = count * outer * width
     weights = [Weights(f"{module}.0.{n}", size, True, True, sides=sides[n]) for n in names]
-    weights.append(Weights("", count * hidden, sides=(hidden + count) * family.adapts_experts))
+    is_router_adapted = family.adapts_experts or family.adapts_router
+    weights.append(Weights("", count * hidden, sides=(hidden + count) * is_router_adapted))
     if family.expert_bias:
         weights += vectors(count * ((len(names) - 1) * width + hidden), True) + vectors(count)
     if narrow:
