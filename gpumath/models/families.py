@@ -94,7 +94,7 @@ LLAMA = BIASED.but(mlp_bias="mlp_bias")
 MISTRAL = Family(_heads(8), is_other=always)
 MIXTRAL = MISTRAL.but(_experts(8, 2), has_experts=always, expert_width="intermediate_size",
                       mlp_name="block_sparse_moe")
-OLMO2 = BIASED.but(qk_norms="full width")
+OLMO2 = BIASED.but(qk_norms="full width", has_fp32_norms=True)
 CLASSIC = PLAIN.but(qkv_bias=True, out_bias=True, mlp_bias=True, norm_vectors=2,
                     mlp_matrices=("up_proj", "down_proj"))
 
