@@ -27,8 +27,8 @@ CONFIGS, SAVED = ROOT.parent / "shared/model-configs", ROOT / "tests/kept_for_ba
 RANK = 16
 EXPERT_KEYS = ("num_local_experts", "num_experts", "n_routed_experts")
 # fmt: off
-QLORA = ["qwen3-0.6b"]  # to quantise wide layers on a CPU takes more than 14 GB
-LAYERS = [*QLORA, "llama-3-8b", "phi-3-mini-128k", "olmo-2-13b", "gemma-3-27b", "mixtral-8x7b",
+QLORA = ["qwen3-0.6b", "llama-3-8b"]
+LAYERS = [*QLORA, "phi-3-mini-128k", "olmo-2-13b", "gemma-3-27b", "mixtral-8x7b",
           "qwen3-30b-a3b", "qwen1.5-moe-a2.7b", "glm-4.5-air", "minimax-m2.5", "deepseek-v2-lite",
           "deepseek-v3", "gpt2", "pythia-6.9b", "opt-350m", "gpt-oss-20b"]
 OTHERS = ["qwen3.5-27b", "qwen3.5-35b-a3b", "qwen3-next-80b-a3b", "gemma-4-e2b", "gemma-4-26b-a4b",
