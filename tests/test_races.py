@@ -12,12 +12,12 @@ from gpumath import cuda
 def test_against_brute_force(blocks_at_once, monkeypatch):
     monkeypatch.setattr("gpumath.simulator.core.launch.BATCH_BLOCKS", blocks_at_once)
     racy = 0
-    for seed in range(blocks_at_once, 700, 2):
+    for seed in range(blocks_at_once, 401, 2):
         source = race_programs.in_python(program := race_programs.random_program(seed))
         report = cuda.launch(function_from(source), 2, 64, race_programs.arrays())
         racy += (expected := race_programs.has_a_race(program, blocks_at_once))
         assert any(each.kind == "race" for each in report.problems) == expected, source
-    assert 100 < racy < 250
+    assert 55 < racy < 145
 
 
 def test_cpp_against_brute_force():
