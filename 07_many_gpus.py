@@ -751,7 +751,7 @@ def how_many_users(card: Card, model: Model, gpus: int, context: int, batch: int
         your_users(serving, batch, gpus)
 
     splits = [n for n in range(1, (model.heads or 1024) + 1) if model.can_split(n)]
-    enough = [n for n in splits if serving_verdict(serving, batch, n) == "fits"]
+    enough = those_that_fit(serving, batch, splits)
     shown = sorted({*(n for n in (1, 2, 4, 8, gpus) if n in splits), *enough[:1]})
     table(["GPUs", f"A batch of {batch:,}", "Most users", "With that many, at most"],
           [[n, serving_verdict(serving, batch, n), *fullest(serving, n)] for n in shown])
@@ -774,11 +774,15 @@ def with_its_scales(serving: Serving, batch: int, splits: list[int]) -> None:
     tables = min(1, (1 + (model.active_params > model.params_read_per_token))
                  * model.vocabulary * model.width / model.params)
     real = serving.but(weight_bits=(bare + 0.25) * (1 - tables) + 16 * tables)
-    enough = [n for n in splits if serving_verdict(real, batch, n) == "fits"]
+    enough = those_that_fit(real, batch, splits)
     observe(f"Those are bare {bare:g}-bit weights. A real checkpoint adds scales, and keeps its "
             f"tables wide, for about {real.weight_bits:.1f} bits in all. Then "
             + (f"the fewest cards is {enough[0]:,}" if enough else "no split would do")
             + ". Give its config.json, to be sure.")
+
+
+def those_that_fit(serving: Serving, batch: int, splits: list[int]) -> list[int]:
+    return [n for n in splits if serving_verdict(serving, batch, n) == "fits"]
 
 
 def serving_verdict(serving: Serving, batch: int, gpus: int) -> str:

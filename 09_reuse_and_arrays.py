@@ -540,6 +540,9 @@ def is_a_check(chip: ArrayChip) -> str:
     return "weak" if chip.clock_is_informal else "yes"
 
 
+GUESSED = {"CPU": (1, 1, 10), "GPU": (1000, 16, 300), "TPU": (10_000, 128, 1000)}  # in lecture 1
+
+
 def bytes_moved(gemm: Shape, tile: Shape) -> int:
     """To feed that tile, with k innermost. An input is 1 byte, and a sum is 4."""
     moved = loop_traffic(*gemm, nest("mnk", trips_for(gemm, tile)))
@@ -561,6 +564,26 @@ def the_bill_again(specs: ModuleType, card: Card, gemm: Shape) -> None:
     ask(f"A product has sides of {side:,}, inputs of 1 B and sums of 4 B. If each matrix moves "
         "once, how many FMAs are there for each byte?",
         amount(side) / (amount(1) + 1 + 4), {2: "A sum takes 4 B."})
+    reuse = count_the_reuse(gemm)
+
+    pj = {name: amount(cost, "pJ") for name, cost in specs.ENERGY_45NM_PJ.items()}
+    arithmetic, instruction = pj["int8_mult"] + pj["int8_add"], pj["instr_total"]
+    sram, dram = pj["sram_32KB_read64"] / 8, pj["dram_read64_low"] / 8
+    show({"Multiply and add": arithmetic, "A byte of SRAM": sram, "A byte of DRAM": dram})
+    bills, before = ({design: arithmetic + instruction / i + sram / s + dram / d
+                      for design, (i, s, d) in each.items()} for each in (reuse, GUESSED))
+    show(bills)
+    observe(f"In lecture 1 the GPU paid {times(before['GPU'] / before['TPU'])} what the TPU paid, "
+            f"and now it pays {times(bills['GPU'] / bills['TPU'])}. We had guessed that the TPU "
+            "reuses DRAM better, but no design can beat moving each matrix once. And an array "
+            "writes out its 4-byte sums after every pass, to read them back for the next.")
+    fuller = what_it_left_out(gemm, pj, sram, reuse, bills)
+    draw_bills({"guessed": before, "worked out": bills, "in all": fuller})
+    observe("The counts are derived, but the joules are a model. Its prices are stand-ins, steps "
+            "between cells are free, and nothing here was checked against a chip's power.")
+
+
+def count_the_reuse(gemm: Shape) -> dict[str, list[Quantity]]:
     (m, n, k), fmas, array = gemm, math.prod(gemm), systolic(*gemm, 256, 256, "ws")
     once, mmas = bytes_moved(gemm, gemm), math.prod(trips_for(gemm, (16, 8, 32)))
     spent = {  # instructions, bytes of SRAM, and bytes of DRAM
@@ -570,41 +593,31 @@ def the_bill_again(specs: ModuleType, card: Card, gemm: Shape) -> None:
         "TPU": (array.passes, array.a_reads + 4 * (array.c_reads + array.c_writes), once),
     }
     reuse = {design: [amount(fmas / x, digits=3) for x in each] for design, each in spent.items()}
-    guessed = {"CPU": (1, 1, 10), "GPU": (1000, 16, 300), "TPU": (10_000, 128, 1000)}
     say(f"The rule counts what each spends on the {fmas:,} FMAs of {by(*gemm)}:")
     table(["Design", "Instructions", "SRAM", "DRAM"],
           [[design, i, amount(s, "B"), amount(d, "B")] for design, (i, s, d) in spent.items()])
     say("Divide the FMAs by those, and you have the reuse. Lecture 1's guess is in brackets. We "
         "keep its prices, so as to compare.")
     table(["Design", "Instruction", "SRAM", "DRAM"],
-          [[design, *map("{} ({:,})".format, each, guessed[design])]
+          [[design, *map("{} ({:,})".format, each, GUESSED[design])]
            for design, each in reuse.items()])
+    return reuse
 
-    pj = {name: amount(cost, "pJ") for name, cost in specs.ENERGY_45NM_PJ.items()}
-    arithmetic, instruction = pj["int8_mult"] + pj["int8_add"], pj["instr_total"]
-    sram, dram = pj["sram_32KB_read64"] / 8, pj["dram_read64_low"] / 8
-    show({"Multiply and add": arithmetic, "A byte of SRAM": sram, "A byte of DRAM": dram})
-    bills, before = ({design: arithmetic + instruction / i + sram / s + dram / d
-                      for design, (i, s, d) in each.items()} for each in (reuse, guessed))
-    show(bills)
-    observe(f"In lecture 1 the GPU paid {times(before['GPU'] / before['TPU'])} what the TPU paid, "
-            f"and now it pays {times(bills['GPU'] / bills['TPU'])}. We had guessed that the TPU "
-            "reuses DRAM better, but no design can beat moving each matrix once. And an array "
-            "writes out its 4-byte sums after every pass, to read them back for the next.")
 
+def what_it_left_out(gemm: Shape, pj: dict[str, Quantity], sram: Quantity,
+                     reuse: dict[str, list[Quantity]],
+                     bills: dict[str, Quantity]) -> dict[str, Quantity]:
     say("Lecture 1's bill also leaves things out. The GPU's instruction moves 1,792 B of "
         "registers, which we price as the 8 KB SRAM. Its SMs fetch tiles of 128 × 256 from L2, and "
         "the TPU's buffers are large too, so we price both as the 1 MB SRAM.")
     small, large = pj["sram_8KB_read64"] / 8, pj["sram_1MB_read64"] / 8
-    in_l2 = amount(fmas) / bytes_moved(gemm, (128, 256, 1))
+    in_l2 = amount(math.prod(gemm)) / bytes_moved(gemm, (128, 256, 1))
     fuller = {"GPU": bills["GPU"] + small * 1792 / reuse["GPU"][0] + large / in_l2,
               "TPU": bills["TPU"] + (large - sram) / reuse["TPU"][1]}
     show({"Reuse of L2": in_l2} | {f"{design}, in all": bill for design, bill in fuller.items()})
-    draw_bills({"guessed": before, "worked out": bills, "in all": fuller})
     observe(f"In all, the GPU pays {times(fuller['GPU'] / fuller['TPU'])} what the TPU pays. What "
             "an array saves is the registers, since its words go straight from cell to cell.")
-    observe("The counts are derived, but the joules are a model. Its prices are stand-ins, steps "
-            "between cells are free, and nothing here was checked against a chip's power.")
+    return fuller
 
 
 def draw_bills(versions: dict[str, dict[str, Quantity]]) -> None:

@@ -8,7 +8,7 @@ from gpumath.commands import site_pages
 from gpumath.commands.lab import labs
 from gpumath.commands.site_pages import FRONT, GLOSSARY, SitePage
 from gpumath.output.html_page import escape, whole_page
-from gpumath.runner.flags import Parser
+from gpumath.runner.flags import Parser, user_path
 from gpumath.runner.inputs import choose_cards
 from gpumath.runner.scripts import lectures
 from gpumath.specs.places import load_specs
@@ -18,7 +18,7 @@ OURS = '<meta name="generator" content="gpumath site">'  # only such a page is e
 
 def command(arguments: list[str]) -> None:
     parser = Parser("gpumath site", description="Write the course as static web pages.")
-    parser.add_argument("folder", metavar="DIR", type=lambda typed: Path(typed).expanduser())
+    parser.add_argument("folder", metavar="DIR", type=user_path)
     parser.add_argument(
         "--card", action="append", default=[], metavar="NAME", help="as a lecture's"
     )

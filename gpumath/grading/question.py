@@ -95,11 +95,12 @@ class Question:
         if not isinstance(self.answer, Quantity):
             chosen, key = self._choice(typed), str(self.key)
             return chosen == key if key in self.options else squash(chosen) == squash(key), ""
+        commas = [each[0] for each in _DECIMAL_COMMA.finditer(tidy(typed))]
         with_points = _DECIMAL_COMMA.sub(r"\1.\2", tidy(typed))
-        if not all(re.fullmatch(NUMBER, each[0]) for each in _DECIMAL_COMMA.finditer(tidy(typed))):
+        if not all(re.fullmatch(NUMBER, each) for each in commas):  # these mark no thousands
             return self._mark_number(with_points, self.answer)
         verdict = self._mark_number(typed, self.answer)
-        if not verdict[0] and self._mark_number(with_points, self.answer)[0]:
+        if commas and not verdict[0] and self._mark_number(with_points, self.answer)[0]:
             raise GpuMathError("That comma could mark thousands or decimals. Please use a point.")
         return verdict
 

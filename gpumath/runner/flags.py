@@ -31,7 +31,7 @@ def parse(
     add("--list", action="store_true", help="name the demos")
     add("--list-cards", action="store_true", help="every card, with its datasheet check")
     add("--format", default="terminal", help=f"{', '.join(FORMATS)} (default terminal)")
-    add("--figures", type=_path, metavar="DIR", help="save each picture as SVG and PNG")
+    add("--figures", type=user_path, metavar="DIR", help="save each picture as SVG and PNG")
     add("--quiz", action="store_true", help="questions about the card, instead of the lecture")
     add("--measure", action="store_true", help="also time this machine")
     if for_a_class:
@@ -39,12 +39,12 @@ def parse(
         add("--seed", metavar="TEXT", help="a quiz of one student's own, by name or number; "
             "with --roster, a secret word for the whole class")  # fmt: skip
         add("--no-key", action="store_true", help="the quiz, without its answers")
-        add("--mark", type=_path, metavar="FILE", help="mark the quiz's answers, one a line; "
+        add("--mark", type=user_path, metavar="FILE", help="mark the quiz's answers, one a line; "
             "with --roster, a folder of them")  # fmt: skip
         parser.set_defaults(roster=None, out=None)
     if for_a_class and not {"roster", "out"} & wanted.keys():  # a lecture's own flags come first
-        add("--roster", type=_path, metavar="FILE", help="a class list, for --out or --mark")
-        add("--out", type=_path, metavar="DIR", help="write each student's sheet there")
+        add("--roster", type=user_path, metavar="FILE", help="a class list, for --out or --mark")
+        add("--out", type=user_path, metavar="DIR", help="write each student's sheet there")
     for name, flag in wanted.items():
         text = (
             flag.help if flag.usual is None else f"{flag.help} (default {flag.write(flag.usual)})"
@@ -81,7 +81,7 @@ def page_format(typed: str, is_of_marks: bool = False) -> str:
     return name
 
 
-def _path(typed: str) -> Path:
+def user_path(typed: str) -> Path:
     return Path(os.path.expanduser(typed))
 
 

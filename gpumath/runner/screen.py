@@ -8,6 +8,7 @@ from math import ceil
 
 from rich.segment import Segment
 
+from gpumath.basics.stream import prepare_stdout
 from gpumath.output.blocks import Block, Heading
 from gpumath.output.page import Page
 from gpumath.output.text import terminal
@@ -67,6 +68,7 @@ def typed_at(prompt: str, options: Sequence[str] = ()) -> str:
 
 @contextmanager
 def a_screen_at_a_time(page: Page) -> Iterator[None]:
+    prepare_stdout()
     page.show, _screen.unread, _screen.held = _screen.show, 0, []
     try:
         yield

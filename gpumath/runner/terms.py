@@ -37,9 +37,6 @@ def terms_in(blocks: Sequence[Block], lecture: int) -> list[Block]:
         names = "|".join(map(re.escape, term.words))
         return re.search(rf"\b({names})(e?s)?\b", text, re.IGNORECASE) is not None
 
-    used = [[t.name, t.meaning] for t in glossary() if t.lecture <= lecture and is_used(t)]
-    return (
-        [Heading("Terms used here"), Table(["Term", "Meaning"], [[*e] for e in used])]
-        if used
-        else []
-    )
+    used = [term for term in glossary() if term.lecture <= lecture and is_used(term)]
+    table = Table(["Term", "Meaning"], [[term.name, term.meaning] for term in used])
+    return [Heading("Terms used here"), table] if used else []

@@ -52,21 +52,20 @@ def shows_unicode(screen: Console | None = None) -> bool:
 
 def show(block: Block) -> None:
     prepare_stdout()
-    if _screen().is_terminal:
-        show_lines(lines_of(block))
+    if (screen := _screen()).is_terminal:
+        show_lines(lines_of(block, screen), screen)
     else:
         write(in_plain_text(block))
 
 
-def lines_of(block: Block) -> list[Line]:
+def lines_of(block: Block, screen: Console | None = None) -> list[Line]:
     """The last is blank."""
-    return [*Segment.split_lines(_laid_out(Group(*_parts(block, shows_unicode()), "")))]
+    return [*Segment.split_lines(_laid_out(Group(*_parts(block, shows_unicode(screen)), "")))]
 
 
-def show_lines(lines: list[Line]) -> None:
-    prepare_stdout()
+def show_lines(lines: list[Line], screen: Console | None = None) -> None:
     segments = (segment for line in lines for segment in (*line, Segment.line()))
-    _screen().print(Segments(Segment.simplify(segments)), crop=False)
+    (screen or _screen()).print(Segments(Segment.simplify(segments)), crop=False)
 
 
 def in_plain_text(block: Block) -> str:
