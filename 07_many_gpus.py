@@ -309,8 +309,8 @@ def draw_ledgers(name: str, jobs: dict[str, Job], card: Card) -> None:
 def how_far_to_trust_it(job: Job, card: Card) -> None:
     say_if_too_long(job.model, job.context)
     if job.context and not card.has_tensor("bf16"):
-        say("This card has no bf16, and FlashAttention-2 does not run on it. Make sure that your "
-            "attention is fused some other way, or its scores will come on top of all this.")
+        say("This card has no tensor cores for bf16, so FlashAttention-2 may not run on it. Unless "
+            "your attention is fused some other way, its scores will come on top of all this.")
     if not job.context:
         observe("For activations and logits, give a context, and a model's name or config.json.")
     elif job.model.unchecked:
@@ -378,8 +378,8 @@ def its_time(card: Card, size: Quantity, gpus: int, network: float | None) -> No
         "adding, and needs no ring. Even then each GPU must send its array once, and that is the "
         "floor.")
     if time.exit_bandwidth > time.bandwidth:
-        say("We suppose that these cards are linked in small groups, as the table allows. A group "
-            "too must send the array once, but through all of its cards' PCIe slots together.")
+        say("We suppose that you have this card's link, which joins only a few cards. Each such "
+            "group must send the array once too, and can use all its cards' PCIe slots at once.")
     floor = size / amount(time.exit_bandwidth, "B/s")
     round_the_ring = time.steps * (size / gpus) / link
     show({"Floor": floor, "The ring": round_the_ring})
@@ -664,7 +664,7 @@ def fine_tuning(card: Card, model: Model, context: int, batch: int, lora: int,
     To fine-tune is to train a finished model a little more. LoRA does so cheaply. It freezes every
     matrix, and learns a correction that is the product of two thin ones, called an adapter. Their
     thin side is its rank. A frozen weight needs no gradient and nothing from Adam. QLoRA goes on to
-    store the frozen matrices in about 4 bits. We count as PEFT does, the usual library for both.
+    store the frozen matrices in about 4 bits. We follow PEFT, the usual library for both.
     """
     if not model.layers:
         stop("That depends on the shape of each matrix, which a bare size does not give. Try a "
@@ -710,7 +710,7 @@ def narrow_bits(model: Model, given: float | None) -> float | None:
     bits = given if given and given < 16 else None if model.is_quantised else 4.5
     stored = f"at {bits:g} bits" if bits else "as this checkpoint stores them"
     rest = "The tables and the experts stay" if model.expert_layers else "The tables stay"
-    left = f" {rest} wide, as bitsandbytes leaves them." if bits else ""
+    left = f" {rest} wide, as the usual quantiser leaves them." if bits else ""
     say(f"We take QLoRA's matrices {stored}.{left} PEFT widens to fp32 whatever is not narrow, "
         "which we count as working space.")
     return bits

@@ -430,8 +430,8 @@ def draw_frames(frames: list[Frame], ticks: range) -> None:
 
 def larger_arrays(gemm: Shape, rows: int, columns: int) -> None:
     say(f"""
-        So with R × R cells, a pass takes R ticks to load, m to feed A, and 2R - 2 for the pulse to
-        cross the rows and the columns. A B that is larger than the array takes a pass for each
+        So with R rows and W columns of cells, a pass takes R ticks to load, m to feed A, and
+        R + W - 2 for the pulse to cross. A B that is larger than the array takes a pass for each
         tile. A real TPU loads the next weights behind the current ones, so that passes overlap.
         In a long run, each then takes about m ticks, or R if that is more.
 
@@ -575,8 +575,9 @@ def the_bill_again(specs: ModuleType, card: Card, gemm: Shape) -> None:
     show(bills)
     observe(f"In lecture 1 the GPU paid {times(before['GPU'] / before['TPU'])} what the TPU paid, "
             f"and now it pays {times(bills['GPU'] / bills['TPU'])}. We had guessed that the TPU "
-            "reuses DRAM better, but no design can beat moving each matrix once. And an array "
-            "writes out its 4-byte sums after every pass, to read them back for the next.")
+            "reuses DRAM better, but no design can beat moving each matrix once."
+            + " And with k over 256, the array writes its 4-byte sums out, to read them back on a "
+            "later pass." * (gemm[2] > 256))
     fuller = what_it_left_out(gemm, pj, sram, reuse, bills)
     draw_bills({"guessed": before, "worked out": bills, "in all": fuller})
     observe("The counts are derived, but the joules are a model. Its prices are stand-ins, steps "

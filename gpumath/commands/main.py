@@ -15,7 +15,7 @@ COMMANDS = {name: name for name in ("init", "card", "lab", "grade", "profile", "
 }
 USAGE = """
 gpumath 3 --card h100       run a lecture, by its number or a word of its name
-gpumath 3 --step            one demo at a time; --quiz sets questions
+gpumath 3 --step            a screen at a time; --quiz sets questions
 gpumath 3 --help            its flags
 gpumath init DIR            copy out the lectures and hw_specs.py, to edit them
 gpumath init DIR --update   also replace older copies that you have not edited

@@ -35,7 +35,7 @@ def parse(
     add("--quiz", action="store_true", help="questions about the card, instead of the lecture")
     add("--measure", action="store_true", help="also time this machine")
     if for_a_class:
-        add("--step", action="store_true", help="one demo at a time: guess, and then see")
+        add("--step", action="store_true", help="a screen at a time: guess, and then see")
         add("--seed", metavar="TEXT", help="a quiz of one student's own, by name or number; "
             "with --roster, a secret word for the whole class")  # fmt: skip
         add("--no-key", action="store_true", help="the quiz, without its answers")
